@@ -1,0 +1,51 @@
+"""Exact, fast k-nearest-neighbours search, classification and regression."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+# Each name is imported when it is first used: `Index` does not wait for scikit-learn, nor
+# `nearwise --help` for anything.
+_HOMES = {
+    "Index": "search.index",
+    "KNeighborsClassifier": "estimators.classification",
+    "KNeighborsClassifierCV": "estimators.selection",
+    "KNeighborsRegressor": "estimators.regression",
+    "KNeighborsRegressorCV": "estimators.selection",
+    "KNeighborsTransformer": "estimators.unsupervised",
+    "NearestNeighbors": "estimators.unsupervised",
+    "RadiusNeighborsClassifier": "estimators.classification",
+    "RadiusNeighborsRegressor": "estimators.regression",
+    "RadiusNeighborsTransformer": "estimators.unsupervised",
+    "kneighbors_graph": "estimators.unsupervised",
+    "load": "storage",
+    "radius_neighbors_graph": "estimators.unsupervised",
+}
+
+if TYPE_CHECKING:
+    from nearwise.estimators.classification import KNeighborsClassifier as KNeighborsClassifier
+    from nearwise.estimators.classification import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from nearwise.estimators.regression import KNeighborsRegressor as KNeighborsRegressor
+    from nearwise.estimators.regression import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from nearwise.estimators.selection import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from nearwise.estimators.selection import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from nearwise.estimators.unsupervised import KNeighborsTransformer as KNeighborsTransformer
+    from nearwise.estimators.unsupervised import NearestNeighbors as NearestNeighbors
+    from nearwise.estimators.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer
+    from nearwise.estimators.unsupervised import kneighbors_graph as kneighbors_graph
+    from nearwise.estimators.unsupervised import radius_neighbors_graph as radius_neighbors_graph
+    from nearwise.search.index import Index as Index
+    from nearwise.storage import load as load
+
+__version__ = "0.1.0"
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nearwise' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"nearwise.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

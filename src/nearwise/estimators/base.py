@@ -1,0 +1,227 @@
+"""What every estimator shares: checking input, holding rows, and being saved."""
+
+import numbers
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import DistanceMetric
+from sklearn.utils.validation import validate_data
+
+from nearwise.metrics.names import NAMED_POWERS
+from nearwise.runtime.threads import count_threads
+from nearwise.search.snapshot import Snapshot
+from nearwise.search.store import RowStore, Settings
+from nearwise.storage import Saveable
+
+# What scikit-learn's trees refuse, and ours have no bound for either.
+_NOT_FOR_TREES = {"correlation", "nan_euclidean", "precomputed", "yule"}
+
+
+def keep_parameters(arguments: dict[str, Any]) -> None:
+    """Store a constructor's ``locals()`` as attributes, which is all that scikit-learn lets it do."""
+    vars(arguments["self"]).update({name: value for name, value in arguments.items() if name != "self"})
+
+
+def check_count(value: Any, name: str) -> None:
+    if not isinstance(value, numbers.Integral) or value < 1:
+        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+
+
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+class NeighborsBase(Saveable, BaseEstimator):
+    """An estimator that holds rows and searches them. A row's id is its position in the training data."""
+
+    algorithm: str
+    leaf_size: int
+    metric: Any
+    p: float | None
+    metric_params: dict[str, Any] | None
+    n_jobs: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_store" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_metric("precomputed")
+        tags.input_tags.allow_nan = self._is_metric("nan_euclidean")
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _is_metric(self, name: str) -> bool:
+        return isinstance(self.metric, str) and self.metric == name
+
+    def _check_parameters(self) -> None:
+        """Subclasses add checks of their own parameters."""
+        check_count(self.leaf_size, "leaf_size")
+        if self.metric_params is not None and not isinstance(self.metric_params, dict):
+            raise ValueError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
+
+    def _table(self, X: Any, reset: bool) -> Any:
+        """`X` as an array or a CSR matrix, with its columns noted or checked. The store checks its values."""
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
+        if is_plain and "feature_names_in_" not in vars(self):  # spares a single row most of its time
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        if (
+            self._is_metric("precomputed")
+            and sparse.issparse(X)
+            and X.format not in ("csr", "csc", "coo", "lil")
+        ):
+            raise TypeError(f"The {X.format} format is not supported due to its handling of explicit zeros.")
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.ma.filled(X.astype(np.float64), np.nan)
+        return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+
+    def _fit_rows(self, X: Any) -> None:
+        """Start afresh with these rows. A fit that fails leaves the estimator unfitted."""
+        if isinstance(X, NeighborsBase):
+            X = X._training_rows()
+        self.__dict__.pop("_store", None)
+        self._check_parameters()
+        table = self._table(X, reset=True)
+        if self._is_metric("precomputed") and table.shape[0] != table.shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, not {table.shape[0]} x {table.shape[1]}.")
+        store = RowStore(table, self._settings(), count_threads(self.n_jobs))
+        self._check_algorithm(store.snapshot)
+        self._note_metric()
+        self._absent: tuple[np.ndarray, Any] | None = (
+            None  # the ids and values of rows that cannot be neighbours
+        )
+        self._store = store
+
+    def _add_rows(self, table: Any) -> None:
+        self._store.add(table, "X", count_threads(self.n_jobs))
+
+    def _settings(self) -> Settings:
+        metric = _PairOf(self.metric) if _is_distance_object(self.metric) else self.metric
+        return Settings(metric, self.p, self.metric_params, self.algorithm)
+
+    def _check_algorithm(self, snapshot: Snapshot) -> None:
+        """Warn and refuse where scikit-learn does, unless our trees can do the job."""
+        metric, is_tree = snapshot.metric, self.algorithm in ("kd_tree", "ball_tree")
+        if metric.name == "minkowski" and metric.params["p"] < 1:
+            if is_tree:
+                raise ValueError(
+                    f'algorithm="{self.algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
+                    'To resolve this problem either set p >= 1 or algorithm="brute".'
+                )
+            warnings.warn(
+                "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. "
+                "Continuing the execution with `algorithm='brute'`.",
+                stacklevel=4,
+            )
+        lacks_boxes = (
+            self.algorithm == "kd_tree" and metric.formula is None and not _is_distance_object(self.metric)
+        )
+        if lacks_boxes or (is_tree and isinstance(metric.name, str) and metric.name in _NOT_FOR_TREES):
+            raise ValueError(
+                f"Metric {self.metric!r} cannot be used with {self.algorithm}. Use algorithm='auto'."
+            )
+        if is_tree and snapshot.is_sparse:
+            warnings.warn("Sparse rows are searched by brute force, not with a tree.", stacklevel=4)
+        if self.p is not None and "p" in (self.metric_params or {}):
+            warnings.warn("The p in metric_params overrides the parameter p.", SyntaxWarning, stacklevel=4)
+
+    def _note_metric(self) -> None:
+        self.effective_metric_, self.effective_metric_params_ = self.metric, dict(self.metric_params or {})
+        if self._is_metric("minkowski"):
+            p, w = (
+                self.effective_metric_params_.pop("p", self.p),
+                self.effective_metric_params_.pop("w", None),
+            )
+            if w is None and p in NAMED_POWERS:
+                self.effective_metric_ = NAMED_POWERS[p]
+            else:
+                self.effective_metric_params_.update(p=p, w=w)
+
+    @property
+    def n_samples_fit_(self) -> int:
+        """The number of training rows."""
+        self._check_fitted()
+        return self._store.next_id
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
+
+    def _make_absent(self, ids: np.ndarray, rows: Any) -> None:
+        """Keep rows from being anyone's neighbour. They can still be queries."""
+        self._store.remove(ids, count_threads(self.n_jobs), at_once=True)
+        if self._absent is not None:
+            ids, rows = np.append(self._absent[0], ids), _stack(self._absent[1], rows)
+        self._absent = ids, rows
+
+    def _training_rows(self) -> Any:
+        self._check_fitted()
+        rows, ids = self._store.snapshot.present()
+        if self._absent is None or ids is None:
+            return rows
+        return _stack(rows, self._absent[1])[np.argsort(np.append(ids, self._absent[0]))]
+
+    def _queries(self, X: Any, k: int) -> tuple[Snapshot, Any, np.ndarray | None, int]:
+        """The snapshot, the checked queries, the id that each must leave out, and the thread count.
+
+        With `X` None, each training row is a query and leaves itself out.
+        """
+        self._check_fitted()
+        threads = count_threads(self.n_jobs)
+        table = self._training_rows() if X is None else self._table(X, reset=False)
+        snapshot, queries = self._store.prepare(table, "X", k or 1, threads)
+        if k + (X is None) > snapshot.count:
+            raise ValueError(
+                f"Cannot find n_neighbors = {k} among n_samples_fit = {snapshot.count} rows"
+                + (", leaving each one out in turn." if X is None else ".")
+            )
+        return snapshot, queries, np.arange(queries.shape[0]) if X is None else None, threads
+
+    def _export(self) -> dict[str, Any]:
+        self._check_fitted()
+        return {
+            "parameters": self.get_params(deep=False),
+            "rows": self._training_rows(),
+            "columns": getattr(self, "feature_names_in_", None),
+        }
+
+    @classmethod
+    def _restore(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["parameters"])
+        with warnings.catch_warnings(action="ignore"):  # they were given when it was first fitted
+            model._refit(state)
+        if state["columns"] is not None:
+            model.feature_names_in_ = state["columns"].reshape(model.n_features_in_)
+        return model
+
+    def _refit(self, state: dict[str, Any]) -> None:
+        self._fit_rows(state["rows"])
+
+
+def _stack(upper: Any, lower: Any) -> Any:
+    return (
+        sparse.vstack([upper, lower], format="csr") if sparse.issparse(upper) else np.vstack([upper, lower])
+    )
+
+
+def _is_distance_object(metric: Any) -> bool:
+    return isinstance(metric, DistanceMetric)
+
+
+class _PairOf:
+    """One of scikit-learn's `DistanceMetric` objects as a function of two rows."""
+
+    def __init__(self, metric: Any) -> None:
+        self._metric = metric
+
+    def __call__(self, left: Any, right: Any) -> float:
+        return self._metric.pairwise(left.reshape(1, -1), right.reshape(1, -1))[0, 0]

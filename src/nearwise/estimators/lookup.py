@@ -1,0 +1,110 @@
+"""The methods that list neighbours, as arrays or as sparse graphs."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+import sklearn
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from nearwise.estimators.base import NeighborsBase, check_count
+from nearwise.search.lists import Ragged, checked_radius, nearest, within
+
+
+def _graph(lists: Ragged, mode: str, columns: int) -> Any:
+    kind = sparse.csr_array if sklearn.get_config()["sparse_interface"] == "sparray" else sparse.csr_matrix
+    values = lists.distances if mode == "distance" else np.ones(len(lists.ids))
+    return kind((values, lists.ids, lists.starts), shape=(len(lists.starts) - 1, columns))
+
+
+def check_mode(mode: Any) -> None:
+    if not (isinstance(mode, str) and mode in ("connectivity", "distance")):
+        raise ValueError(
+            f'Unsupported mode, must be one of "connectivity", or "distance" but got "{mode}" instead'
+        )
+
+
+class KNeighborsLookup(NeighborsBase):
+    n_neighbors: Any
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_n_neighbors()
+
+    def _check_n_neighbors(self) -> None:
+        if self.n_neighbors is not None:
+            check_count(self.n_neighbors, "n_neighbors")
+
+    def _default_k(self) -> Any:
+        return self.n_neighbors
+
+    def kneighbors(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances and ids of each query's nearest training rows, ordered by distance and then id.
+
+        With `X` None, the queries are the training rows, and none is its own neighbour.
+        """
+        self._check_fitted()
+        k = self._default_k() if n_neighbors is None else n_neighbors
+        if not isinstance(k, numbers.Integral):
+            raise TypeError(f"n_neighbors must be a whole number, not {k!r}.")
+        check_count(k, "n_neighbors")
+        snapshot, queries, own_ids, threads = self._queries(X, int(k))
+        distances, ids = nearest(snapshot, queries, int(k), threads, own_ids)
+        return (distances, ids) if return_distance else ids
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse matrix of queries by training rows, holding ones or distances."""
+        check_mode(mode)
+        distances, ids = self.kneighbors(X, n_neighbors)
+        starts = np.arange(0, ids.size + 1, ids.shape[1])
+        return _graph(Ragged(starts, distances.ravel(), ids.ravel()), mode, self.n_samples_fit_)
+
+
+class RadiusLookup(NeighborsBase):
+    radius: Any
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.radius is not None:
+            checked_radius(self.radius, -1)
+
+    def _within(self, X: Any, radius: Any) -> Ragged:
+        snapshot, queries, own_ids, threads = self._queries(X, 0)
+        return within(snapshot, queries, self.radius if radius is None else radius, threads, own_ids)
+
+    def radius_neighbors(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """The distances and ids of the training rows within a radius of each query, the boundary included.
+
+        Each is an array of arrays. They are ordered by id or, with `sort_results`, nearest first.
+        With `X` None, the queries are the training rows, and none is its own neighbour.
+        """
+        if sort_results and not return_distance:
+            raise ValueError("return_distance must be True if sort_results is True.")
+        lists = self._within(X, radius)
+        distances, ids = (lists if sort_results else lists.by_id()).per_query()
+        return (distances, ids) if return_distance else ids
+
+    def radius_neighbors_graph(
+        self,
+        X: ArrayLike | None = None,
+        radius: ArrayLike | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """`radius_neighbors` as a sparse matrix of queries by training rows, holding ones or distances."""
+        check_mode(mode)
+        lists = self._within(X, radius)
+        return _graph(
+            lists if sort_results and mode == "distance" else lists.by_id(), mode, self.n_samples_fit_
+        )

@@ -1,0 +1,238 @@
+"""Choosing k and the weighting by cross-validation, from one search per fold."""
+
+import math
+import numbers
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+
+from nearwise.estimators.base import check_count, keep_parameters
+from nearwise.estimators.classification import KNeighborsClassifier, NearestClassifier
+from nearwise.estimators.regression import KNeighborsRegressor, NearestRegressor
+from nearwise.estimators.scoring import score_rules
+from nearwise.estimators.supervised import KNeighborsVote
+from nearwise.voting.electorate import Rule
+from nearwise.voting.weights import check_weighting
+
+
+def default_ks(rows: int) -> list[int]:
+    """1 to 10, then odd steps of about a quarter, to past the square root of the number of rows."""
+    ks = list(range(1, 11))
+    while ks[-1] <= max(30, math.sqrt(rows)):
+        ks.append(round(ks[-1] * 1.25) | 1)
+    return ks
+
+
+def _listed(value: Any) -> list[Any]:
+    is_single = value is None or isinstance(value, str | numbers.Number) or callable(value)
+    return [value] if is_single else list(value)
+
+
+class _Selecting(KNeighborsVote):
+    """Is fitted like the plain model, and then votes under the best rule."""
+
+    cv: Any
+    scoring: Any
+    _plain: Any  # the class that is fitted to each fold
+
+    def _check_n_neighbors(self) -> None:
+        if self.n_neighbors is not None:
+            for k in _listed(self.n_neighbors) or [self.n_neighbors]:
+                check_count(k, "Each of n_neighbors")
+
+    def _check_weights(self) -> None:
+        for weights in _listed(self.weights) or [self.weights]:
+            check_weighting(weights)
+
+    def _default_k(self) -> int:
+        return self.n_neighbors_
+
+    def _rule(self) -> Rule:
+        return Rule(self.n_neighbors_, self.weights_, self.ties == "share")
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Score every candidate, and keep all the rows with the best.
+
+        `sample_weight` weighs both the votes and the scores. `groups` goes to the splitter.
+        """
+        super().fit(X, y, sample_weight)
+        try:
+            self._select(groups)
+        except BaseException:
+            del self._store
+            raise
+        return self
+
+    def _select(self, groups: Any) -> None:
+        rows, y = self._training_rows(), self._given_targets()
+        weights = self._row_weights if len(self._row_weights) else None
+        if self.cv is None and groups is not None:
+            raise ValueError("Leave-one-out ignores groups. Pass cv=GroupKFold() or another splitter.")
+        splitter = None if self.cv is None else check_cv(self.cv, y, classifier=is_classifier(self))
+        splits = [] if splitter is None else list(splitter.split(rows, y, groups))
+        if splitter is not None and not splits:
+            raise ValueError("cv gave no splits.")
+        is_present = ~self._is_weightless(0)
+        available = min(
+            (int(is_present[train].sum()) for train, _ in splits), default=int(is_present.sum()) - 1
+        )
+        rules = [
+            Rule(k, each, self.ties == "share") for k in self._ks(available) for each in _listed(self.weights)
+        ]
+
+        def folds() -> Iterator[tuple[Any, Any, Any]]:
+            if splitter is None:
+                yield self, None, slice(None)
+            shared = self._plain().get_params().keys() - {"n_neighbors", "weights"}
+            for train, test in splits:
+                train_rows, test_rows = rows[train], rows[test]
+                if self._is_metric("precomputed"):
+                    train_rows, test_rows = train_rows[:, train], test_rows[:, train]
+                model = self._plain(**{name: getattr(self, name) for name in shared})
+                yield (
+                    model.fit(train_rows, y[train], None if weights is None else weights[train]),
+                    test_rows,
+                    test,
+                )
+
+        scores = [
+            score_rules(
+                model, queries, y[test], None if weights is None else weights[test], rules, self.scoring
+            )
+            for model, queries, test in folds()
+        ]
+        self._report(rules, np.array(scores))
+
+    def _ks(self, available: int) -> list[int]:
+        if self.n_neighbors is None:
+            ks = [k for k in default_ks(self.n_samples_fit_) if k <= max(available, 1)]
+        else:
+            ks = [int(k) for k in _listed(self.n_neighbors)]
+        if max(ks) > available:
+            raise ValueError(
+                f"Cannot try n_neighbors = {max(ks)}: of n_samples = {self.n_samples_fit_} rows, "
+                f"cross-validation leaves as few as {available} to learn from."
+            )
+        return ks
+
+    def _report(self, rules: list[Rule], scores: np.ndarray) -> None:
+        """`scores` has a row for each split and a column for each rule."""
+        if not np.isfinite(scores).all():
+            split = np.argwhere(~np.isfinite(scores))[0, 0]
+            raise ValueError(
+                f"The score is undefined on split {split} of n_samples = {self.n_samples_fit_} rows. "
+                "Use fewer folds, cv=None for leave-one-out, or another scoring."
+            )
+        means = scores.mean(axis=0)
+        self.cv_results_ = {
+            "params": [{"n_neighbors": rule.k, "weights": rule.weights} for rule in rules],
+            "param_n_neighbors": np.array([rule.k for rule in rules]),
+            "param_weights": np.fromiter((rule.weights for rule in rules), object),
+            **{f"split{split}_test_score": row for split, row in enumerate(scores)},
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=0),
+            "rank_test_score": rankdata(-means, method="min").astype(np.int32),
+        }
+        self.n_splits_, self.best_index_ = len(scores), int(means.argmax())
+        self.best_score_, self.best_params_ = float(means.max()), self.cv_results_["params"][self.best_index_]
+        self.n_neighbors_: int = int(rules[self.best_index_].k)
+        self.weights_ = rules[self.best_index_].weights
+
+    def _export(self) -> dict[str, Any]:
+        state, results = super()._export(), self.cv_results_
+        return {
+            **state,
+            "candidates": [(each["n_neighbors"], each["weights"]) for each in results["params"]],
+            "scores": np.array([results[f"split{split}_test_score"] for split in range(self.n_splits_)]),
+        }
+
+    def _refit(self, state: dict[str, Any]) -> None:
+        super()._refit(state)
+        self._report([Rule(k, weights) for k, weights in state["candidates"]], state["scores"])
+        check_count(self.n_neighbors_, "n_neighbors")
+        check_weighting(self.weights_)
+
+
+class KNeighborsClassifierCV(_Selecting, NearestClassifier):
+    """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
+
+    The scores are those that refitting each candidate on each fold would give.
+
+    Parameters
+    ----------
+    n_neighbors : sequence of int, or None
+        The candidates. By default they run from 1 to past the square root of the number of rows.
+    weights : sequence of str or callable
+    cv : int, splitter, iterable of splits, or None
+        None is leave-one-out, scored once over all the rows' predictions.
+    scoring : str, callable or None
+        As in scikit-learn. The default is accuracy.
+
+    The others are those of `KNeighborsClassifier`.
+
+    Attributes
+    ----------
+    n_neighbors_, weights_, best_score_
+        The best candidate, the earliest if several are level, and its mean score.
+    cv_results_ : dict
+        Every candidate's scores, laid out as by `GridSearchCV`.
+    """
+
+    _plain = KNeighborsClassifier
+
+    def __init__(
+        self,
+        n_neighbors: Any = None,
+        *,
+        weights: Any = ("uniform", "distance"),
+        cv: Any = 5,
+        scoring: Any = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        tie_break: str = "label",
+        class_weight: Any = None,
+    ) -> None:
+        keep_parameters(locals())
+
+
+class KNeighborsRegressorCV(_Selecting, NearestRegressor):
+    """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
+
+    See `KNeighborsClassifierCV`. The default score is R².
+    """
+
+    _plain = KNeighborsRegressor
+
+    def __init__(
+        self,
+        n_neighbors: Any = None,
+        *,
+        weights: Any = ("uniform", "distance"),
+        cv: Any = 5,
+        scoring: Any = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        statistic: str | float = "mean",
+    ) -> None:
+        keep_parameters(locals())

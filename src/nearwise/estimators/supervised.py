@@ -1,0 +1,200 @@
+"""What classifiers and regressors share: rows with targets and weights, and holding a vote."""
+
+import numbers
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_array
+
+from nearwise.estimators.base import NeighborsBase, check_choice, check_count
+from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
+from nearwise.search.arrays import appended
+from nearwise.search.lists import checked_radius
+from nearwise.voting.electorate import Count, Electorate, Rule
+from nearwise.voting.weights import check_weighting
+
+NO_WEIGHTS = np.empty(0)
+
+# Held while targets and rows change together, and while a vote picks up both. It is shared by all
+# models so that they stay picklable, and is never held during a search.
+_CHANGING = threading.RLock()
+
+
+class Supervised(NeighborsBase):
+    """Targets are kept by id as float64, with one column for each output."""
+
+    weights: Any
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_weights()
+
+    def _check_weights(self) -> None:
+        check_weighting(self.weights)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Keep a copy of the rows `X` and their targets `y`.
+
+        A row's weight multiplies its vote. A row of weight zero is absent: it takes no place among the k.
+        """
+        self._fit_rows(X)
+        try:
+            rows = self._store.snapshot.rows
+            y, weights = (
+                self._checked_targets(y, rows.shape[0]),
+                _checked_weights(sample_weight, rows.shape[0]),
+            )
+            self._electorate: Electorate | None = None
+            self._row_weights = weights
+            self._targets = self._start_targets(y)
+            self._drop_weightless(rows, 0)
+        except BaseException:
+            del self._store
+            raise
+        return self
+
+    def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
+        table = self._table(X, reset=False)
+        count, first = table.shape[0], self.n_samples_fit_
+        y, weights = self._checked_targets(y, count), _checked_weights(sample_weight, count)
+        outputs = 1 if y.ndim == 1 else y.shape[1]
+        if outputs != self._targets.shape[1]:
+            raise ValueError(
+                f"y has {outputs} outputs, but the model was fitted with {self._targets.shape[1]}."
+            )
+        with _CHANGING:
+            commit_targets = self._extend_targets(y.reshape(count, outputs))
+            self._add_rows(table)
+            commit_targets()
+            if len(weights) or len(self._row_weights):
+                earlier = self._row_weights if len(self._row_weights) else np.ones(first)
+                self._row_weights = appended(earlier, weights if len(weights) else np.ones(count))
+            self._drop_weightless(table, first)
+
+    def _checked_targets(self, y: Any, count: int) -> np.ndarray:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if sparse.issparse(y):
+            raise TypeError("y must be dense: convert it with y.toarray().")
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+            y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
+        if len(y) != count:
+            raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
+        return y
+
+    def _start_targets(self, y: np.ndarray) -> np.ndarray:
+        """Learn what the targets are, and return them in their stored form."""
+        raise NotImplementedError
+
+    def _extend_targets(self, y: np.ndarray) -> Callable[[], None]:
+        """Check more targets, and return a function that stores them."""
+        raise NotImplementedError
+
+    def _given_targets(self) -> np.ndarray:
+        """The targets as the user gave them."""
+        raise NotImplementedError
+
+    def _is_weightless(self, first: int) -> np.ndarray:
+        """For each row from id `first` on, whether its vote counts for nothing."""
+        if len(self._row_weights):
+            return self._row_weights[first:] == 0
+        return np.zeros(len(self._targets) - first, np.bool_)
+
+    def _drop_weightless(self, rows: Any, first: int) -> None:
+        weightless = np.flatnonzero(self._is_weightless(first))
+        if len(weightless) == len(self._targets):
+            raise ValueError("Every row has a weight of zero, so there is nothing to learn from.")
+        if len(weightless):
+            self._make_absent(first + weightless, rows[weightless])
+
+    def _rule(self) -> Rule:
+        raise NotImplementedError
+
+    def _is_averaged(self) -> bool:
+        """Whether a vote needs only the mean of identical rows' targets."""
+        return False
+
+    def _vote(
+        self, X: Any, rules: Sequence[Rule], make_count: Callable[[int], Count], each_twin: bool = False
+    ) -> None:
+        """Hold a vote for each query under each rule. `make_count` is told how many queries there are."""
+        snapshot, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
+        electorate = self._electorate
+        if (
+            electorate is None
+            or electorate.snapshot is not snapshot
+            or electorate.averaged != self._is_averaged()
+        ):
+            with _CHANGING:
+                snapshot = self._store.snapshot
+                electorate = Electorate(
+                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate
+                )
+                self._electorate = electorate
+        own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
+        electorate.vote(queries, own_rows, rules, make_count(queries.shape[0]), threads, each_twin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "_electorate" in state:
+            state["_electorate"] = None
+        return state
+
+    def _export(self) -> dict[str, Any]:
+        with _CHANGING:
+            state = super()._export()
+            weights = self._row_weights if len(self._row_weights) else None
+            return {**state, "targets": self._given_targets(), "sample_weight": weights}
+
+    def _refit(self, state: dict[str, Any]) -> None:
+        Supervised.fit(self, state["rows"], state["targets"], state["sample_weight"])
+
+
+def _checked_weights(sample_weight: Any, count: int) -> np.ndarray:
+    if sample_weight is None:
+        return NO_WEIGHTS
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(count, sample_weight)
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
+    )
+    if weights.shape != (count,):
+        raise ValueError(
+            f"sample_weight needs one value for each of {count} rows, not shape {weights.shape}."
+        )
+    if (weights < 0).any():
+        raise ValueError(f"sample_weight cannot be negative, as it is at row {np.argmax(weights < 0)}.")
+    return weights
+
+
+class KNeighborsVote(KNeighborsLookup, Supervised):
+    """The k nearest rows vote."""
+
+    ties: str
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self.ties, "ties", ("share", "first"))
+
+    def _rule(self) -> Rule:
+        if type(self.n_neighbors) is not int or self.n_neighbors < 1:
+            check_count(self.n_neighbors, "n_neighbors")
+        return Rule(int(self.n_neighbors), self.weights, self.ties == "share")
+
+    def _refuse_undecided(self, queries: np.ndarray) -> None:
+        raise ValueError(
+            f"All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
+            f"case if you are using a user-defined function. See query {queries[0]}, whose votes add up to "
+            "nothing or overflow."
+        )
+
+
+class RadiusVote(RadiusLookup, Supervised):
+    """The rows within a radius vote."""
+
+    def _rule(self) -> Rule:
+        return Rule(0, self.weights, radius=checked_radius(self.radius, -1))

@@ -1,0 +1,1 @@
+"""What a distance is: its names and settings, and the one scorer that measures it."""

@@ -1,0 +1,48 @@
+"""Metrics that our engines do not know: a tile of distances at a time, from SciPy or a callable."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+_BOOLEAN = {"dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"}
+PAIRWISE_NAMES = frozenset(
+    {*_BOOLEAN, "braycurtis", "canberra", "correlation", "nan_euclidean", "precomputed"}
+)
+
+
+def distance_tile(
+    metric: str | Callable[..., float], params: dict[str, Any], queries: Any, rows: Any
+) -> np.ndarray:
+    """The distance from each query to each row. NaN means that the pair has none."""
+    from scipy.spatial.distance import cdist  # slow to import, and seldom needed
+
+    if callable(metric) and sparse.issparse(rows):  # as in scikit-learn, the function sees sparse rows
+        each = [[sparse.csr_matrix(table[[i]]) for i in range(table.shape[0])] for table in (queries, rows)]
+        return np.array([[metric(query, row, **params) for row in each[1]] for query in each[0]], np.float64)
+    queries, rows = (
+        np.asarray(each.toarray() if sparse.issparse(each) else each, np.float64) for each in (queries, rows)
+    )
+    if metric == "nan_euclidean":
+        return _nan_euclidean(queries, rows, **params)
+    if metric in _BOOLEAN:
+        queries, rows = queries != 0, rows != 0
+    # SciPy dropped the name sokalmichener because it is the same function.
+    tile = cdist(queries, rows, "rogerstanimoto" if metric == "sokalmichener" else metric, **params)
+    if metric in ("braycurtis", "dice", "sokalsneath"):  # 0 / 0 for two rows of zeros, which are identical
+        tile[np.ix_(~queries.any(axis=1), ~rows.any(axis=1))] = 0.0
+    return tile
+
+
+def _nan_euclidean(queries: np.ndarray, rows: np.ndarray, missing_values: float = np.nan) -> np.ndarray:
+    """Euclidean distance over the columns that both have, scaled up to all columns."""
+    queries, rows = (np.where(each == missing_values, np.nan, each) for each in (queries, rows))
+    lengths, shared = np.zeros((2, len(queries), len(rows)))
+    for query_column, row_column in zip(queries.T, rows.T):
+        differences = query_column[:, None] - row_column
+        is_known = ~np.isnan(differences)
+        np.hypot(lengths, differences, out=lengths, where=is_known)
+        shared += is_known
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return lengths * np.sqrt(rows.shape[1] / shared)

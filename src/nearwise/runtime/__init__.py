@@ -1,0 +1,1 @@
+"""What every kernel stands on: compilation, vector registers and threads."""

@@ -1,0 +1,105 @@
+"""Blocks of work on threads.
+
+Kernels release the GIL, so plain threads run them in parallel. Unlike Numba's threading layers this
+is safe with concurrent callers and after a fork, and Ctrl-C is seen between blocks.
+"""
+
+import functools
+import itertools
+import numbers
+import os
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Costs are estimates in nanoseconds of one core. They size blocks and choose engines; answers never
+# depend on them.
+_WORTH_A_THREAD = 1.5e5
+_LONGEST_BLOCK = 5e7
+_BLOCKS_PER_THREAD = 8
+_MOST_THREADS = 1024
+
+
+@functools.cache
+def _allowed_cores() -> int:
+    return joblib.cpu_count()  # respects affinity and container quotas
+
+
+def _inside_worker() -> bool:
+    dask = sys.modules.get("distributed.worker")
+    if dask is not None and hasattr(dask.thread_state, "execution_state"):
+        return True
+    backend, _ = joblib.parallel.get_active_backend()
+    return bool(backend.nesting_level)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The number of threads that `n_jobs` stands for; -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1 if _inside_worker() else _allowed_cores()
+    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
+    return min(int(n_jobs), _MOST_THREADS) if n_jobs > 0 else max(1, _allowed_cores() + 1 + int(n_jobs))
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="nearwise")  # threads start on demand
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits none of the threads
+
+
+def run_each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """``[work(item) for item in items]`` on up to `threads` threads, the caller's among them."""
+    if threads == 1 or len(items) <= 1:
+        return [work(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    tickets = itertools.count()
+    failed = threading.Event()
+
+    def drain() -> None:
+        try:
+            while not failed.is_set() and (ticket := next(tickets)) < len(items):
+                results[ticket] = work(items[ticket])
+        except BaseException:
+            failed.set()
+            raise
+
+    helpers = [_pool().submit(drain) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        drain()
+    finally:
+        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return results
+
+
+def split(
+    count: int, cost_each: float, threads: int, fewest: int = 1, most: int = sys.maxsize
+) -> list[slice]:
+    """Cut ``range(count)`` into blocks that keep `threads` busy.
+
+    A block holds at most `most` items, and at least `fewest` unless that would leave a thread idle.
+    """
+    cost = count * cost_each
+    if cost < 2 * _WORTH_A_THREAD and count <= most:
+        return [slice(0, count)]
+    balanced = min(cost / _WORTH_A_THREAD, threads * _BLOCKS_PER_THREAD if threads > 1 else 1)
+    blocks = max(1, int(min(max(balanced, cost / _LONGEST_BLOCK), count / fewest)), -(-count // most))
+    blocks = min(count, -(-blocks // threads) * threads)
+    return [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
+
+
+def run_blocks(work: Callable[[slice], Result], count: int, cost_each: float, threads: int) -> list[Result]:
+    """Call `work` on slices that together cover ``range(count)``."""
+    return run_each(work, split(count, cost_each, threads), threads)

@@ -1,0 +1,78 @@
+"""What an engine is given, and the one way for it to put a row forward."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.metrics.scorer import COSINE, Pair, distance
+from nearwise.runtime.jit import inline
+from nearwise.runtime.vectors import item
+from nearwise.search.collector import Collector, keep, wants_all
+
+
+class Roster(NamedTuple):
+    """Which rows a nominated row stands for. Rows past the end of either array have no entry."""
+
+    next_twin: np.ndarray  # the next row that is identical to this one, or -1
+    removed: np.ndarray
+
+
+class Batch(NamedTuple):
+    """A few queries, the rows to search, and the collector to fill."""
+
+    formula: Any  # None for a metric that the scorer does not know
+    rows: Any
+    row_scales: np.ndarray  # cosine only: one over each row's length, 0 for a row of zeros
+    roster: Roster
+    queries: Any  # float64
+    query_scales: np.ndarray  # cosine only: what each query was multiplied by
+    collector: Collector
+
+
+class Engine(ABC):
+    """Nominates at least every row that is within a query's bound, and no row twice."""
+
+    name = "brute"
+    fewest_queries = 1  # a smaller batch wastes the engine's set-up
+    most_queries = 1 << 14  # a larger one takes too much memory
+
+    @abstractmethod
+    def cost(self, k: int) -> float:
+        """Estimated nanoseconds for one query."""
+
+    def order(self, queries: Any, scales: np.ndarray, threads: int) -> np.ndarray | None:
+        """An order of the queries that makes batches cheaper, if there is one."""
+        return None
+
+    @abstractmethod
+    def search(self, batch: Batch) -> None:
+        """Fill the batch's collector."""
+
+
+@inline
+def offer(collector: Collector, roster: Roster, query: int, measured: float, row: int) -> None:
+    """Hand a measured row, and its twins, to the collector."""
+    while row >= 0 and measured <= item(collector.bounds, query):
+        is_present = row >= len(roster.removed) or not item(roster.removed, row)
+        # Twins come in rising order, so when one loses on its id the rest would too. Only a
+        # collector that counts its overflow needs to see them.
+        if is_present and not keep(collector, query, measured, row) and not wants_all(collector):
+            return
+        row = item(roster.next_twin, row) if row < len(roster.next_twin) else -1
+
+
+@inline
+def nominate(batch: Batch, query: int, row: int) -> None:
+    """Measure a row exactly and keep it if it is near enough."""
+    columns = len(batch.formula.scales)
+    is_cosine = batch.formula.kind == COSINE
+    row_scale = item(batch.row_scales, row) if is_cosine else 1.0
+    if is_cosine and (row_scale == 0.0 or item(batch.query_scales, query) == 0.0):
+        measured = 1.0  # a row of zeros has no direction: call it orthogonal to everything
+    else:
+        pair = Pair(
+            batch.rows, row * columns, row_scale, batch.queries, query * columns, batch.formula.scales
+        )
+        measured = distance(batch.formula, pair)
+    offer(batch.collector, batch.roster, query, measured, row)

@@ -1,0 +1,69 @@
+"""Engines that are handed their distances: rare and callable metrics, and precomputed matrices."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.metrics.names import Metric
+from nearwise.metrics.pairwise import distance_tile
+from nearwise.runtime.jit import kernel
+from nearwise.search.batch import Batch, Engine, Roster, offer
+from nearwise.search.collector import Collector
+
+_TILE = 1 << 19  # distances, or values of the rows, held at once
+
+
+class Pairwise(Engine):
+    """Computes every distance, a tile at a time."""
+
+    most_queries = 256
+
+    def __init__(self, metric: Metric, rows: Any) -> None:
+        self._metric, (self._count, self._columns) = metric, rows.shape
+        if not sparse.issparse(rows) or not callable(metric.name):
+            self.most_queries = min(self.most_queries, 1 + _TILE // self._columns)
+
+    def cost(self, k: int) -> float:
+        return self._count * (5000.0 if callable(self._metric.name) else 2.0 * self._columns)
+
+    def search(self, batch: Batch) -> None:
+        step = 1 + _TILE // max(batch.queries.shape[0], min(self._columns, _TILE))
+        for first in range(0, self._count, step):
+            rows = batch.rows[first : first + step]
+            tile = distance_tile(self._metric.name, self._metric.params, batch.queries, rows)
+            _offer_tile(np.ascontiguousarray(tile), first, batch.collector, batch.roster)
+
+
+class Precomputed(Engine):
+    """Each query is its distances to the rows. A sparse one has no distance where it has no entry."""
+
+    def __init__(self, columns: int) -> None:
+        self._columns = columns
+
+    def cost(self, k: int) -> float:
+        return 100.0 * k
+
+    def search(self, batch: Batch) -> None:
+        queries = batch.queries
+        if sparse.issparse(queries):
+            starts, rows = queries.indptr.astype(np.int64), queries.indices.astype(np.int64)
+            _offer_entries(starts, rows, queries.data, batch.collector, batch.roster)
+        else:
+            _offer_tile(queries, 0, batch.collector, batch.roster)
+
+
+@kernel
+def _offer_tile(tile: np.ndarray, first: int, collector: Collector, roster: Roster) -> None:
+    for query in range(len(tile)):
+        for row in range(tile.shape[1]):
+            offer(collector, roster, query, tile[query, row], first + row)
+
+
+@kernel
+def _offer_entries(
+    starts: np.ndarray, rows: np.ndarray, distances: np.ndarray, collector: Collector, roster: Roster
+) -> None:
+    for query in range(len(starts) - 1):
+        for entry in range(starts[query], starts[query + 1]):
+            offer(collector, roster, query, distances[entry], rows[entry])

@@ -1,0 +1,124 @@
+"""From whatever a caller passes to checked rows of a type that kernels are compiled for."""
+
+import mmap
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.metrics.names import Metric
+from nearwise.runtime.threads import run_each, split
+from nearwise.search.arrays import read_only
+
+MOST_ROWS = 2**31 - 1
+MOST_COLUMNS = 1_000_000  # of dense rows
+LARGEST_VALUE = 1e300  # so that no difference overflows
+
+_KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
+_CHUNK = 1 << 17  # values: they are checked while the copy is still in the cache
+
+
+def as_table(data: Any, name: str) -> Any:
+    """`data` as a two-dimensional array, or CSR array, of numbers. Copies only if it must."""
+    if type(data) is not np.ndarray:
+        if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+            raise ValueError(f"Input {name} has masked values: fill them in first.")
+        if sparse.issparse(data) and data.format in ("dok", "dia", "bsr"):
+            data = data.tocsr()
+        data = sparse.csr_array(data) if sparse.issparse(data) else np.asarray(data)
+    if data.dtype.kind not in "fiub":
+        if data.dtype.kind != "O":
+            raise ValueError(f"Input {name} must hold real numbers, not values of type {data.dtype}.")
+        try:
+            data = data.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Input {name} must hold real numbers: {error}") from error
+    if data.ndim != 2:
+        raise ValueError(
+            f"Input {name} must be a 2D array of rows and columns, but its shape is {data.shape}. "
+            "Reshape your data: reshape(1, -1) makes one row, reshape(-1, 1) makes one column."
+        )
+    return data
+
+
+def check_shape(table: Any, name: str) -> None:
+    """Refuse a table that cannot be the rows of an index."""
+    rows, columns = table.shape
+    if not rows or not columns:
+        raise ValueError(f"Input {name} is empty: it has {rows} rows and {columns} columns.")
+    if rows > MOST_ROWS:
+        raise ValueError(f"Input {name} has {rows:,} rows; an index holds at most {MOST_ROWS:,}.")
+    if columns > MOST_COLUMNS and not sparse.issparse(table):
+        raise ValueError(f"Input {name} has {columns:,} columns; dense rows may have {MOST_COLUMNS:,}.")
+
+
+def kernel_type(dtype: np.dtype) -> np.dtype:
+    """The smallest type that kernels read and that holds every value of `dtype`, or float64."""
+    return next((each for each in _KERNEL_TYPES if np.can_cast(dtype, each)), _KERNEL_TYPES[-1])
+
+
+def checked_rows(table: Any, name: str, metric: Metric, threads: int, own: bool) -> Any:
+    """A read-only table for kernels. With `own`, later edits to the caller's do not reach it."""
+    if sparse.issparse(table):
+        _check_values(table.data[:, None], None, name, metric)
+        rows = sparse.csr_array(table, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        if metric.name != "precomputed":  # there, a stored zero is a distance
+            rows.eliminate_zeros()
+        return rows
+
+    dtype = kernel_type(table.dtype)
+    is_usable = table.dtype == dtype and table.flags.c_contiguous and table.flags.aligned
+    rows = table if is_usable and (not own or is_mapped(table)) else np.empty(table.shape, dtype)
+
+    def check(block: slice) -> None:
+        if rows is not table:
+            rows[block] = table[block]
+        _check_values(rows[block] if table.dtype.kind == "f" else table[block], block.start, name, metric)
+
+    columns = table.shape[1]
+    if table.size <= _CHUNK:
+        check(slice(0, None))
+    else:
+        run_each(check, split(len(table), 0.5 * columns, threads, most=1 + 4 * _CHUNK // columns), threads)
+    return read_only(rows)
+
+
+def is_mapped(array: Any) -> bool:
+    """Whether an array's memory is a file mapped for reading only."""
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
+    return isinstance(array, mmap.mmap) and memoryview(array).readonly
+
+
+def _check_values(values: np.ndarray, first_row: int | None, name: str, metric: Metric) -> None:
+    if not values.size or values.dtype.kind == "b":
+        return
+    low, high = np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()
+    limit = LARGEST_VALUE if values.dtype.kind == "f" else 2**53
+    floor = 0 if metric.name == "precomputed" else -limit
+    if floor <= low and high <= limit:
+        return
+
+    def refuse(is_bad: np.ndarray, what: str, advice: str) -> None:
+        if is_bad.any():
+            row, column = np.argwhere(is_bad)[0]
+            place = "" if first_row is None else f" at row {first_row + row}, column {column}"
+            raise ValueError(f"Input {name} contains {what}{place}. {advice}")
+
+    if metric.name == "precomputed":
+        refuse(
+            values < 0,
+            "a negative distance",
+            "Negative values in data passed to precomputed distance matrix.",
+        )
+    if values.dtype.kind != "f":
+        with np.errstate(invalid="ignore"):
+            is_rounded = values.astype(np.float64).astype(values.dtype) != values
+        advice = "Subtract an offset, or convert to float yourself to accept the rounding."
+        refuse(is_rounded, "an integer that float64 cannot hold exactly", advice)
+        return
+    if metric.name != "nan_euclidean":
+        refuse(np.isnan(values), "NaN", "Fill in missing values, or use metric='nan_euclidean'.")
+    refuse(np.isinf(values), "infinity", "Distances need finite values.")
+    refuse(np.abs(values) > np.float64(limit), f"a value beyond {limit:g}", "Scale the data down.")

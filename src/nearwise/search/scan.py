@@ -1,0 +1,32 @@
+"""The engine with nothing to build: it nominates every row. For small jobs and freshly added rows."""
+
+import numpy as np
+
+from nearwise.metrics.scorer import Formula, scoring_cost
+from nearwise.runtime.jit import kernel, to_int
+from nearwise.search.batch import Batch, Engine, nominate
+
+_STRETCH_BYTES = 1 << 17  # all queries pass over this many bytes of rows while they are in the cache
+
+
+class Scan(Engine):
+    name = "scan"
+
+    def __init__(self, formula: Formula, members: np.ndarray) -> None:
+        self._members = members
+        self._cost = len(members) * scoring_cost(formula)
+
+    def cost(self, k: int) -> float:
+        return self._cost + 60.0 * k
+
+    def search(self, batch: Batch) -> None:
+        _scan(self._members, batch)
+
+
+@kernel
+def _scan(members: np.ndarray, batch: Batch) -> None:
+    stretch = 1 + _STRETCH_BYTES // (batch.rows.shape[1] * batch.rows.itemsize)
+    for first in range(0, len(members), stretch):
+        for query in range(len(batch.queries)):
+            for member in range(first, min(first + stretch, len(members))):
+                nominate(batch, query, to_int(members[np.uint64(member)]))

@@ -1,0 +1,75 @@
+"""Rounding a point to one byte per column. Rows and queries go through the same code."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.metrics.scorer import LARGEST, SQUARES, combine, term
+from nearwise.runtime.jit import inline
+from nearwise.runtime.vectors import convert, largest, load, magnitude, maximum, minimum, splat, store, total
+from nearwise.search.screen.tiles import Layout, fold_of
+
+LANES = 8
+_ROUNDER = 1.5 * 2.0**52  # adding and subtracting this rounds a float64 to the nearest integer
+
+
+class Coder(NamedTuple):
+    """Room to round one point. Columns are padded with zeros to a multiple of `LANES`."""
+
+    offsets: np.ndarray  # the point less the block's centre
+    codes: np.ndarray
+    words: np.ndarray  # `codes`, seen as words
+    sums: np.ndarray  # of the codes in each segment
+
+
+class Rounding(NamedTuple):
+    """What rounding did to a point, in units of one code."""
+
+    error: float  # the norm of what was rounded away
+    clipped: float  # the summed magnitudes of what lay outside the range of codes
+    squares: float  # of the codes
+
+
+def padded(columns: int) -> int:
+    return -(-columns // LANES) * LANES
+
+
+def new_coder(layout: Layout, columns: int) -> Coder:
+    codes = np.zeros(padded(columns), np.uint8)
+    words = codes.view(f"u{layout.word}")[: -(-columns // layout.word)]
+    return Coder(np.zeros(len(codes)), codes, words, np.zeros(-(-columns // layout.segment)))
+
+
+@inline
+def smallest_step(layout: Layout, offsets: np.ndarray) -> tuple[float, float]:
+    """The smallest size of one code at which the offsets fit the layout, and their sum of squares."""
+    peaks, longest, squares = splat(0.0, LANES), 0.0, 0.0
+    for first in range(0, len(offsets), layout.segment):
+        segment = splat(0.0, LANES)
+        for column in range(first, min(first + layout.segment, len(offsets)), LANES):
+            values = load(offsets, column, LANES)
+            peaks, segment = maximum(peaks, magnitude(values)), segment + values * values
+        longest, squares = max(longest, total(segment)), squares + total(segment)
+    return max(largest(peaks) / layout.largest_code, math.sqrt(longest) / layout.longest_segment), squares
+
+
+@inline
+def encode(layout: Layout, coder: Coder, per_step: float, offset: int) -> Rounding:
+    """Round ``coder.offsets * per_step`` into `coder.codes`, adding `offset` to each."""
+    fold = fold_of(layout)
+    errors = clipped = squares = splat(0.0, LANES)
+    for segment in range(len(coder.sums)):
+        sums, first = splat(0.0, LANES), segment * layout.segment
+        for column in range(first, min(first + layout.segment, len(coder.offsets)), LANES):
+            exact = inside = load(coder.offsets, column, LANES) * per_step
+            if fold != SQUARES:  # for dot products, the caller picks a step at which all fits
+                inside = minimum(maximum(exact, -layout.largest_code), layout.largest_code)
+                clipped += magnitude(exact - inside)
+            codes = inside + _ROUNDER - _ROUNDER
+            errors = combine(fold, errors, term(fold, inside - codes))
+            sums, squares = sums + codes, squares + codes * codes
+            store(coder.codes, column, convert(convert(codes, np.int32) + offset, np.uint8))
+        coder.sums[segment] = total(sums)
+    error = largest(errors) if fold == LARGEST else total(errors)
+    return Rounding(math.sqrt(error) if fold == SQUARES else error, total(clipped), total(squares))

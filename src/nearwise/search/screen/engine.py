@@ -1,0 +1,81 @@
+"""The screen as an engine."""
+
+import numpy as np
+
+from nearwise.metrics.scorer import SQUARES
+from nearwise.search.arrays import aligned_empty
+from nearwise.search.batch import Batch, Engine
+from nearwise.search.panels import WIDTH
+from nearwise.search.partition import order_queries
+from nearwise.search.screen.blocks import build_blocks
+from nearwise.search.screen.codes import new_coder
+from nearwise.search.screen.limits import SEAT
+from nearwise.search.screen.sweep import Workspace, measure_blocks, sweep
+from nearwise.search.screen.tiles import QUERIES, Layout, Queries, best_layout
+from nearwise.search.space import Space
+
+
+def pair_cost(layout: Layout, columns: int) -> float:
+    """Estimated nanoseconds to screen one row for one query."""
+    bytes_per_nanosecond = 2.6 * layout.word * layout.panel * (1.0 if layout.fold == SQUARES else 0.9)
+    return 0.04 + columns / bytes_per_nanosecond
+
+
+class Screen(Engine):
+    fewest_queries = 384  # each batch reads all the codes from memory
+
+    def __init__(self, space: Space, members: np.ndarray, threads: int, layout: Layout | None = None) -> None:
+        self._space = space
+        self._layout = layout or best_layout(space.fold)
+        # Larger blocks spread the cost of rounding each query; smaller ones are skipped more often.
+        largest = int(np.clip(8 * len(members) ** 0.5, 512, 4096))
+        self._blocks, self._outlines = build_blocks(self._layout, space, members, largest, threads)
+        self._widest = int(self._blocks.records["padded"].max())
+        self.most_queries = min(self.most_queries, QUERIES + (1 << 21) // len(self._blocks.records))
+        self.scored_per_query, self.nominated_per_query = float(len(members)), 0.0
+
+    def cost(self, k: int) -> float:
+        columns = self._space.columns
+        nominated = max(self.nominated_per_query, 4.0 * k)
+        return (
+            1000.0
+            + self.scored_per_query * pair_cost(self._layout, columns)
+            + nominated * (30.0 + 0.2 * columns)
+        )
+
+    def order(self, queries: np.ndarray, scales: np.ndarray, threads: int) -> np.ndarray | None:
+        # Neighbouring queries want the same blocks, so they fill the tile's places together.
+        return order_queries(self._space.query_points(queries, scales), 96, threads)
+
+    def search(self, batch: Batch) -> None:
+        probes = self._space.locate(batch.queries, np.float64)
+        queries, count = len(batch.queries), len(self._blocks.records)
+        gaps, to_centres = np.empty((2, queries, -(-count // WIDTH) * WIDTH), np.float32)
+        measure_blocks(self._outlines, count, probes, gaps, to_centres)
+        # A good bound early spares most of the work. So each query starts in the block nearest to
+        # it, and then the batch moves outwards.
+        homes = to_centres[:, :count].argmin(axis=1)
+        outwards = to_centres[:, :count].min(axis=0).argsort()
+        space = self._workspace(queries)
+        work = [
+            sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, batch, space)
+            for visits, at_home in ((np.unique(homes), True), (outwards, False))
+        ]
+        self.scored_per_query, self.nominated_per_query = (sum(each) / queries for each in zip(*work))
+
+    def _workspace(self, queries: int) -> Workspace:
+        coder = new_coder(self._layout, self._space.columns)
+        # An odd number of cache lines between the queries' scores keeps them out of each other's way.
+        stride = self._widest | 32
+        tile = Queries(
+            np.zeros((len(coder.words), QUERIES), np.uint64 if self._layout.word == 8 else np.uint32),
+            np.zeros((len(coder.sums), QUERIES), np.int32),
+            aligned_empty(QUERIES * stride, np.int16).reshape(QUERIES, stride),
+        )
+        return Workspace(
+            coder,
+            tile,
+            np.zeros(QUERIES, SEAT),
+            np.empty(self._widest, np.int64),
+            np.empty(queries, np.float32),
+        )

@@ -1,0 +1,118 @@
+"""Screening wide rows on their principal axes alone.
+
+Projecting onto orthonormal axes brings no two points farther apart, so a screen of the projected
+points is still a screen. It pays when a few axes hold most of the distance between neighbours.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nearwise.metrics.scorer import SQUARES
+from nearwise.runtime.jit import kernel
+from nearwise.runtime.threads import run_blocks
+from nearwise.runtime.vectors import item, load, multiply_add, splat, store
+from nearwise.search.space import MARGIN, Points, Probes, Space, coordinate, plain_points
+
+FEWEST_COLUMNS, MOST_COLUMNS = 96, 8192
+_LANES, _ROWS = 16, 6  # of the tile that multiplies points by axes
+_MOST_AXES = 256
+_SAMPLE, _HELD_OUT = 1536, 96
+# With less of a neighbour's squared distance on the axes, too many rows get through to the scorer.
+_SHARE_KEPT = 0.72
+
+
+def project_if_useful(space: Space, members: np.ndarray, threads: int) -> Space | None:
+    """`space` on its principal axes, if at most half as many of those will do."""
+    most = min(space.columns // 2, _MOST_AXES) // _LANES * _LANES
+    sample = space.sample(members[:: max(1, len(members) // _SAMPLE)][:_SAMPLE])
+    centre = np.median(sample[:: len(sample) // 15], axis=0)
+    sample -= centre
+    lengths = np.sqrt(np.einsum("ij,ij->i", sample, sample))
+    # Outliers get no more say in the axes than typical rows.
+    sample = (sample / np.maximum(lengths, np.median(lengths) + 1e-300)[:, None]).astype(np.float32)
+    held_out, sample = (
+        sample[:: len(sample) // _HELD_OUT],
+        np.delete(sample, np.s_[:: len(sample) // _HELD_OUT], 0),
+    )
+
+    # One step of subspace iteration from rows of the sample, then the axes of what it spans.
+    basis = np.linalg.qr(sample.T @ (sample @ sample[:most].T))[0]
+    nearest = ((sample * sample).sum(axis=1) - 2 * held_out @ sample.T).argmin(axis=1)
+    steps = held_out - sample[nearest]
+    needed = _SHARE_KEPT * (steps * steps).sum(axis=1)
+    if np.mean(((steps @ basis) ** 2).sum(axis=1) >= needed) < 0.5:
+        return None
+    spanned = sample @ basis
+    axes = basis @ np.linalg.eigh(spanned.T @ spanned)[1][:, ::-1]
+    is_enough = np.mean(np.cumsum((steps @ axes) ** 2, axis=1) >= needed[:, None], axis=0) >= 0.5
+    count = min(most, (np.count_nonzero(~is_enough) // _LANES + 1) * _LANES)
+    return _Projection(space, centre, axes[:, :count], threads)
+
+
+class _Projection(Space):
+    def __init__(self, source: Space, centre: np.ndarray, axes: np.ndarray, threads: int) -> None:
+        self._source, self._centre = source, centre
+        columns, count = axes.shape
+        self._axes = np.ascontiguousarray(axes.reshape(columns, -1, _LANES).transpose(1, 0, 2))
+        # In float32, each projected coordinate is off by at most `columns` roundings of the offset's
+        # length, and the axes are orthonormal only up to `skew`.
+        exact = axes.astype(np.float64)
+        skew = math.sqrt(1 + np.linalg.norm(exact.T @ exact - np.eye(count)))
+        self._error = skew * math.sqrt(count) * (columns + 2) * 2.0**-24 * 1.01
+        super().__init__(plain_points(self._project(source.points, threads)), SQUARES, skew + self._error)
+
+    def _project(self, points: Points, threads: int) -> np.ndarray:
+        groups, columns, _ = self._axes.shape
+        projected = np.empty((len(points.values), groups * _LANES), np.float32)
+
+        def multiply(block: slice) -> None:
+            offsets = np.zeros((8 * _ROWS, columns), np.float32)
+            _multiply(points, block.start, self._centre, self._axes, offsets, projected[block])
+
+        run_blocks(multiply, len(projected), self._axes.size / 40, threads)
+        return projected
+
+    def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
+        return self._source.query_points(queries, scales)
+
+    def locate(self, queries: np.ndarray, precision: Any) -> Probes:
+        wide = self._source.locate(queries, np.float64)
+        probes = super().locate(self._project(plain_points(wide.points), 1), precision)
+        # A row in reach is no farther from the centre than the query is, plus the reach. The last
+        # term covers products that underflow.
+        from_centre = np.linalg.norm(wide.points - self._centre, axis=1)
+        moved = (2 * self._error * from_centre + 2.0**-100) * self._zoom * MARGIN
+        slack = probes.slack + wide.slack * probes.stretch + moved
+        return Probes(probes.points, slack, wide.stretch * probes.stretch, wide.rooted, SQUARES)
+
+
+@kernel
+def _multiply(
+    points: Points, first: int, centre: np.ndarray, axes: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    """``out = (points[first:] - centre) @ axes``, six rows by sixteen axes at a time."""
+    groups, columns, _ = axes.shape
+    for start in range(0, len(out), len(offsets)):
+        count = min(len(offsets), len(out) - start)
+        for row in range(count):
+            for column in range(columns):
+                offsets[row, column] = coordinate(points, first + start + row, column) - centre[column]
+        for group in range(groups):
+            for row in range(0, count, _ROWS):
+                a = b = c = d = e = f = splat(np.float32(0), _LANES)
+                for column in range(columns):
+                    along, at = (
+                        load(axes, (group * columns + column) * _LANES, _LANES),
+                        row * columns + column,
+                    )
+                    a = multiply_add(along, item(offsets, at), a)
+                    b = multiply_add(along, item(offsets, at + columns), b)
+                    c = multiply_add(along, item(offsets, at + 2 * columns), c)
+                    d = multiply_add(along, item(offsets, at + 3 * columns), d)
+                    e = multiply_add(along, item(offsets, at + 4 * columns), e)
+                    f = multiply_add(along, item(offsets, at + 5 * columns), f)
+                sums = (a, b, c, d, e, f)
+                for done in range(min(_ROWS, count - row)):
+                    store(out, ((start + row + done) * groups + group) * _LANES, sums[done])

@@ -1,0 +1,172 @@
+"""Passing a batch of queries over the blocks, and nominating the rows that the screen lets through."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.metrics.scorer import SQUARES
+from nearwise.runtime.jit import inline, kernel, to_int
+from nearwise.runtime.vectors import (
+    bits,
+    count_bits,
+    item,
+    largest,
+    load,
+    lowest_bit,
+    minimum,
+    prefetch,
+    smallest,
+    splat,
+    store,
+    subtract_saturating,
+)
+from nearwise.search.batch import Batch, nominate
+from nearwise.search.panels import WIDTH, box_keys, key_limit, point_keys
+from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
+from nearwise.search.screen.codes import Coder
+from nearwise.search.screen.limits import largest_key, seat_query
+from nearwise.search.screen.tiles import QUERIES, Layout, Queries, fold_of, scaled_down, score_rows
+from nearwise.search.space import Probes, reach
+
+
+class Workspace(NamedTuple):
+    coder: Coder
+    queries: Queries
+    seats: np.ndarray  # one for each place in the tile
+    survivors: np.ndarray  # of one query in one block
+    limits: np.ndarray  # each query's current `key_limit`
+
+
+@kernel
+def measure_blocks(
+    outlines: Outlines, count: int, probes: Probes, gaps: np.ndarray, to_centres: np.ndarray
+) -> None:
+    """The key from each query to each block's box, and to its centre."""
+    for first in range(0, count, WIDTH):
+        lanes = min(WIDTH, count - first)
+        for query in range(len(gaps)):
+            probe, at = probes.points[query], query * gaps.shape[1] + first
+            store(gaps, at, box_keys(probes.fold, outlines.lows, outlines.highs, first, lanes, probe))
+            store(to_centres, at, point_keys(probes.fold, outlines.centres, first, lanes, probe))
+
+
+@inline
+def _turn_into_keys(layout: Layout, blocks: Blocks, block: Any, shrink: float, scores: np.ndarray) -> Any:
+    """Turn a query's scores into keys, in place. Returns the smallest key in each lane."""
+    fraction, position = np.uint16(shrink * 65535.0), block.position  # rounded down, like its product
+    least = splat(np.int16(LARGEST_SCORE), WIDTH)
+    for row in range(0, block.padded, WIDTH):
+        keys = load(scores, row, WIDTH)
+        if fold_of(layout) == SQUARES:
+            half_squares = load(blocks.half_squares, position + row, WIDTH)
+            keys = subtract_saturating(scaled_down(half_squares, fraction), keys)
+            store(scores, row, keys)
+        least = minimum(least, keys)
+    return least
+
+
+@inline
+def _first_cut(keys: np.ndarray, count: int, least: Any, limit: int, k: int) -> int:
+    """A key that lets about k rows through. Measuring those first tightens the limit for the rest."""
+    if not k or count_bits(bits(least <= limit)) < min(k + 4, WIDTH):
+        return limit
+    low, high = to_int(smallest(least)), limit
+    if k <= WIDTH:
+        high = min(high, to_int(largest(least)))
+    while low < high:
+        cut, passed = (low + high) >> 1, 0
+        if 2 * k <= WIDTH:  # each lane's least key is a row, and few lanes hold two of the best k
+            passed = count_bits(bits(least <= cut))
+        else:
+            for row in range(0, count, WIDTH):
+                passed += count_bits(bits(load(keys, row, WIDTH) <= cut))
+        if passed < k:
+            low = cut + 1
+        elif passed > k + k // 8:
+            high = cut
+        else:
+            return cut
+    return high
+
+
+@inline
+def _gather(blocks: Blocks, block: Any, keys: Any, done: int, cut: int, batch: Batch, out: np.ndarray) -> int:
+    """List the rows whose keys are above `done` and at most `cut`, and start to fetch them."""
+    found = 0
+    for first in range(0, block.padded, WIDTH):
+        passed = bits(load(keys, first, WIDTH) <= cut)
+        while passed:
+            row = first + lowest_bit(passed)
+            passed &= passed - 1
+            if row < block.count and item(keys, row) > done:
+                prefetch(batch.rows, item(blocks.ids, block.start + row) * batch.rows.shape[1])
+                out[np.uint64(found)] = row
+                found += 1
+    return found
+
+
+@inline
+def _nominate_survivors(
+    layout: Layout, blocks: Blocks, block: Any, place: int, probes: Probes, batch: Batch, space: Workspace
+) -> int:
+    """Nominate the rows that one query's scores cannot rule out. Returns how many."""
+    seat, keys = space.seats[place], space.queries.scores[place]
+    query, segments, bounds = seat.query, len(space.coder.sums), batch.collector.bounds
+    least = _turn_into_keys(layout, blocks, block, seat.shrink, keys)
+    bound = bounds[query]
+    limit = largest_key(layout, block, seat, reach(probes, query, bound), segments)
+    if smallest(least) > limit:
+        return 0
+    nominated, done = 0, -LARGEST_SCORE - 2
+    cut = _first_cut(keys, block.padded, least, limit, batch.collector.k)
+    while done < limit:
+        for survivor in range(_gather(blocks, block, keys, done, cut, batch, space.survivors)):
+            row = space.survivors[survivor]
+            if item(keys, row) <= limit:
+                nominate(batch, query, to_int(item(blocks.ids, block.start + row)))
+                nominated += 1
+                if bounds[query] < bound:
+                    bound = bounds[query]
+                    limit = largest_key(layout, block, seat, reach(probes, query, bound), segments)
+        done, cut = cut, limit
+    space.limits[query] = key_limit(probes, query, bound)
+    return nominated
+
+
+@kernel
+def sweep(
+    layout: Layout,
+    blocks: Blocks,
+    visits: np.ndarray,
+    gaps: np.ndarray,
+    homes: np.ndarray,
+    at_home: bool,
+    probes: Probes,
+    batch: Batch,
+    space: Workspace,
+) -> tuple[int, int]:
+    """Visit blocks in order, with the queries whose home each one is, or with all the others.
+
+    Returns the number of pairs of a query and a row that were scored, and that were nominated.
+    """
+    scored = nominated = 0
+    count = len(homes)
+    for query in range(count):
+        space.limits[query] = key_limit(probes, query, batch.collector.bounds[query])
+    for index in visits:
+        block, centre = blocks.records[index], blocks.centres[index]
+        seated = 0
+        for query in range(count):
+            if (homes[query] == index) == at_home and gaps[query, np.uint64(index)] <= space.limits[query]:
+                for column in range(len(centre)):
+                    space.coder.offsets[column] = probes.points[query, column] - centre[column]
+                space.seats[seated].query = query
+                seat_query(layout, block, space.coder, space.seats[seated], seated, space.queries)
+                seated += 1
+            if seated == QUERIES or (seated and query == count - 1):
+                score_rows(layout, blocks.codes, block.position, block.padded, block.shift, space.queries)
+                scored += seated * block.padded
+                for place in range(seated):
+                    nominated += _nominate_survivors(layout, blocks, block, place, probes, batch, space)
+                seated = 0
+    return scored, nominated

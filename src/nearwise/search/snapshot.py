@@ -1,0 +1,184 @@
+"""The rows of an index at one moment.
+
+A snapshot's rows never change. Adding or removing makes a new snapshot that shares the old one's
+memory and engine, so searches in other threads go on undisturbed. Rows are addressed by position;
+positions rise with ids, so the order of (distance, position) is that of (distance, id).
+"""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.metrics.names import Metric
+from nearwise.metrics.scorer import COSINE, EUCLIDEAN, measure_inverse_lengths, scoring_cost
+from nearwise.runtime.threads import run_blocks
+from nearwise.search import sparse as sparse_engine
+from nearwise.search.arrays import NO_SCALES, appended, read_only
+from nearwise.search.batch import Batch, Engine, Roster
+from nearwise.search.collector import Collector, new_collector
+from nearwise.search.pairwise import Pairwise, Precomputed
+from nearwise.search.planner import Planner
+from nearwise.search.rows import kernel_type
+from nearwise.search.scan import Scan
+from nearwise.search.twins import NO_TWINS, find_twins
+
+_NONE_REMOVED = np.empty(0, np.bool_)
+
+
+class Snapshot:
+    def __init__(
+        self, rows: Any, ids: np.ndarray | None, metric: Metric, algorithm: str, threads: int
+    ) -> None:
+        self.rows, self.metric, self._algorithm = rows, metric, algorithm
+        self.ids = ids  # None while each row's id is its position
+        self.count: int = rows.shape[0]  # of rows that have not been removed
+        self.removed = _NONE_REMOVED
+        self.is_sparse = sparse.issparse(rows)
+        self.is_native = metric.formula is not None and not self.is_sparse
+        self.row_scales = self.unit_scales(rows, threads)
+        self.twins = find_twins(rows, threads) if self.is_native else NO_TWINS
+        self._later_twins = 0
+        self._settled = self.count  # the engine covers the rows before this position
+        self._waste = 0.0  # nanoseconds that searches have lost to changes since then
+        self._engine: Engine | None = None
+        self._planner: Planner | None = None
+        if metric.formula is not None and self.is_native:
+            members = np.arange(self.count, dtype=np.int32)
+            if len(self.twins.first):
+                members = members[self.twins.first == members]
+                self._later_twins = self.count - len(members)
+            self._planner = Planner(algorithm, metric.formula, rows, self.row_scales, members)
+
+    def unit_scales(self, rows: Any, threads: int) -> np.ndarray:
+        """For the cosine metric, what brings each dense row to unit length."""
+        formula = self.metric.formula
+        if formula is None or formula.kind != COSINE or not isinstance(rows, np.ndarray):
+            return NO_SCALES
+        scales, origin = np.empty(len(rows)), np.zeros(rows.shape[1])
+        euclidean = formula._replace(kind=EUCLIDEAN)
+        run_blocks(
+            lambda block: measure_inverse_lengths(euclidean, rows[block], origin, scales[block]),
+            len(rows),
+            scoring_cost(formula),
+            threads,
+        )
+        if np.isinf(scales).any():
+            raise ValueError(f"Row {np.isinf(scales).argmax()} is too close to zero to have a direction.")
+        return scales
+
+    # Changing
+
+    def with_rows(self, rows: Any, first_id: int, threads: int) -> "Snapshot":
+        """A snapshot with more rows, whose ids count up from `first_id`."""
+        grown = copy.copy(self)
+        grown.count += rows.shape[0]
+        if self.ids is not None or first_id != self.rows.shape[0]:
+            grown.ids = appended(self.all_ids(), np.arange(first_id, first_id + rows.shape[0]))
+        if self.is_sparse:
+            grown.rows = sparse.vstack([self.rows, rows], format="csr")
+        elif np.can_cast(rows.dtype, self.rows.dtype) or _fits(rows, self.rows.dtype):
+            grown.rows = read_only(appended(self.rows, rows))
+            if self.is_native:
+                grown.row_scales = appended(self.row_scales, self.unit_scales(rows, threads))
+                return grown
+        else:
+            dtype = kernel_type(np.result_type(self.rows, rows))
+            grown.rows = read_only(np.concatenate([self.rows, rows], dtype=dtype))
+        return grown.rebuilt(threads)
+
+    def without(self, ids: np.ndarray) -> Self:
+        """A snapshot without the rows that have these distinct ids."""
+        removed = np.zeros(self.rows.shape[0] + 1, np.bool_)
+        removed[: len(self.removed)], removed[-1] = self.removed, True
+        positions = self.positions_of(ids)
+        if removed[positions].any():
+            raise ValueError(f"The index has no row with id {ids[removed[positions]][0]}.")
+        removed[positions] = True
+        shrunk = copy.copy(self)
+        shrunk.count, shrunk.removed = self.count - len(ids), removed[:-1]
+        return shrunk
+
+    def positions_of(self, ids: np.ndarray) -> np.ndarray:
+        """The position of the row with each id, or -1."""
+        if self.ids is None or not len(self.ids):
+            return np.where((ids >= 0) & (ids < self.rows.shape[0]), ids, -1)
+        positions = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        return np.where(self.ids[positions] == ids, positions, -1)
+
+    def ids_of(self, positions: np.ndarray) -> np.ndarray:
+        return positions if self.ids is None else self.ids[positions]
+
+    def all_ids(self) -> np.ndarray:
+        return np.arange(self.rows.shape[0]) if self.ids is None else self.ids
+
+    def present(self) -> tuple[Any, np.ndarray | None]:
+        """The rows that have not been removed, and their ids."""
+        if not len(self.removed):
+            return self.rows, self.ids
+        kept = np.delete(np.arange(self.rows.shape[0]), np.flatnonzero(self.removed))
+        return self.rows[kept] if self.is_sparse else read_only(self.rows[kept]), self.all_ids()[kept]
+
+    def rebuilt(self, threads: int) -> "Snapshot":
+        """The same rows as a fresh build would hold them."""
+        return Snapshot(*self.present(), self.metric, self._algorithm, threads)
+
+    def is_stale_after(self, queries: int, k: int) -> bool:
+        """Count some more queries, and say whether the changes have by now cost as much as a rebuild."""
+        stored = self.rows.shape[0]
+        if self._planner is None or self.metric.formula is None or stored == self.count == self._settled:
+            return False
+        added = (stored - self._settled) * scoring_cost(self.metric.formula)
+        self._waste += queries * (added + self._planner.engine.cost(k) * (stored / self.count - 1))
+        return self._waste > self._planner.build_cost
+
+    # Searching
+
+    def engines(self, queries: int, k: int, threads: int) -> list[Engine]:
+        """The engines that together cover the rows, the main one first."""
+        if self._planner is None or self.metric.formula is None:
+            self._engine = self._engine or self._other_engine()
+            return [self._engine]
+        engines = [self._planner.engine_for(queries, k, threads, self._rehearse)]
+        if self._settled < len(self.rows):
+            engines.append(
+                Scan(self.metric.formula, np.arange(self._settled, len(self.rows), dtype=np.int32))
+            )
+        return engines
+
+    @property
+    def distinct_count(self) -> int:
+        """The number of rows, with each known set of identical ones counted once."""
+        return self.count - self._later_twins
+
+    @property
+    def engine_name(self) -> str:
+        return self._planner.engine.name if self._planner else "brute"
+
+    def _other_engine(self) -> Engine:
+        if self.metric.name == "precomputed":
+            return Precomputed(self.rows.shape[1])
+        if self.metric.formula is not None and sparse_engine.supports(self.metric.formula):
+            return sparse_engine.InvertedIndex(self.metric.formula, self.rows)
+        return Pairwise(self.metric, self.rows)
+
+    def batch(self, queries: Any, scales: np.ndarray, collector: Collector, each_twin: bool) -> Batch:
+        """Without `each_twin`, a set of identical rows is listed by its first row alone."""
+        if self.is_native and not isinstance(queries, np.ndarray):
+            queries = read_only(queries.toarray())
+            scales = self.unit_scales(queries, 1)
+        if isinstance(queries, np.ndarray):
+            queries = queries * scales[:, None] if len(scales) else queries.astype(np.float64)
+        roster = Roster((self.twins if each_twin else NO_TWINS).following, self.removed)
+        return Batch(self.metric.formula, self.rows, self.row_scales, roster, queries, scales, collector)
+
+    def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> None:
+        collector = new_collector(np.full(len(positions), k), np.full(len(positions), np.inf), k, 1.0)
+        scales = self.row_scales[positions] if len(self.row_scales) else NO_SCALES
+        engine.search(self.batch(self.rows[positions], scales, collector, each_twin=False))
+
+
+def _fits(rows: np.ndarray, dtype: np.dtype) -> bool:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return bool((rows.astype(dtype) == rows).all())

@@ -1,0 +1,210 @@
+"""Rows as points in a space where a plain norm gives a lower bound on the metric.
+
+Engines know four norms and no metrics. A `Space` turns rows and queries into points, and promises
+that a row within `bound` of a query, as the scorer measures it, is a point within
+``reach(probes, query, bound)`` of the query's point. Every rounding error on the way is in `reach`.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.metrics import scorer
+from nearwise.metrics.scorer import LARGEST, MAGNITUDES, MISMATCHES, SAFE_LOW, SQUARES, Formula
+from nearwise.runtime.jit import inline, kernel
+from nearwise.runtime.threads import run_blocks
+from nearwise.runtime.vectors import item, maximum, minimum
+from nearwise.search.arrays import NO_SCALES, read_only
+
+# Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
+# farther apart, so lower bounds survive it. Below the floor, squares underflow.
+_CEILING, _FLOOR = 2.0**50, 2.0**-60
+# Covers float64 rounding in a sum over the most columns that an index accepts.
+MARGIN = 1.0 + 1e-9
+
+
+class Points(NamedTuple):
+    """Point i has the coordinates ``values[i] * row_scales[i] * column_scales``."""
+
+    values: np.ndarray
+    row_scales: np.ndarray  # empty if all are 1
+    column_scales: np.ndarray
+
+
+class Probes(NamedTuple):
+    """The points of a batch of queries."""
+
+    points: np.ndarray
+    slack: np.ndarray  # how far rounding may have moved each one, and the rows near it
+    stretch: float
+    rooted: bool  # the metric grows as the square of the norm
+    fold: int
+
+
+def plain_points(values: np.ndarray) -> Points:
+    return Points(read_only(values), NO_SCALES, np.ones(values.shape[1]))
+
+
+@inline
+def coordinate(points: Points, row: int, column: int) -> float:
+    value = np.float64(item(points.values, row * len(points.column_scales) + column))
+    if len(points.row_scales):
+        value *= item(points.row_scales, row)
+    return minimum(maximum(value * item(points.column_scales, column), -_CEILING), _CEILING)
+
+
+@inline
+def reach(probes: Probes, query: int, bound: float) -> float:
+    """The radius around a query's point that holds every row within `bound` of the query."""
+    length = math.sqrt(bound + SAFE_LOW) if probes.rooted else bound
+    return length * probes.stretch + item(probes.slack, query)
+
+
+class Space:
+    """The space of metrics that are a norm of the rows themselves, scaled."""
+
+    def __init__(self, points: Points, fold: int, stretch: float, rooted: bool = False) -> None:
+        self.fold, self._rooted = fold, rooted
+        self.columns = len(points.column_scales)
+        # Without scales, a coordinate is exact in the rows' own type; a power of two keeps it so.
+        self._is_exact = not len(points.row_scales) and bool((points.column_scales == 1).all())
+        zoom = 1.0 if fold == MISMATCHES else _zoom(points)
+        self.points = points._replace(column_scales=points.column_scales * zoom)
+        self.is_unscaled = self._is_exact and zoom == 1.0
+        self._stretch = stretch * zoom
+        self._zoom = zoom
+
+    def _transform(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The queries as values of points, and how far that may have moved them and rows near them."""
+        return queries, np.zeros(len(queries))
+
+    def sample(self, rows: np.ndarray) -> np.ndarray:
+        """The coordinates of some rows."""
+        values, row_scales, column_scales = self.points
+        with np.errstate(over="ignore"):
+            scaled = values[rows] * (row_scales[rows, None] if len(row_scales) else 1.0) * column_scales
+        return scaled.clip(-_CEILING, _CEILING, out=scaled)
+
+    def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
+        """The queries as points, roughly: good for putting them in order, not for bounds."""
+        return Points(read_only(queries), scales, self.points.column_scales)
+
+    def locate(self, queries: np.ndarray, precision: Any) -> Probes:
+        """Probes for an engine that holds its coordinates in the float type `precision`."""
+        values, slack = self._transform(queries)
+        located = np.empty((len(values), self.columns), precision)
+        # A row's coordinate is off by `rounding` times its size at most, and its size is at most
+        # the query's plus their difference: one part goes to the slack, one to the stretch.
+        rounding = 0.0 if self._is_exact else 2.0**-23 if located.itemsize == 4 else 2.0**-48
+        _place(
+            Points(read_only(values), NO_SCALES, self.points.column_scales),
+            self._zoom,
+            rounding,
+            located,
+            slack,
+        )
+        if self.fold == MISMATCHES:
+            slack[:] = 0.0  # rounding can make two values equal, but never unequal
+        return Probes(located, slack, self._stretch * (MARGIN + rounding), self._rooted, self.fold)
+
+
+@kernel
+def _place(queries: Points, zoom: float, rounding: float, located: np.ndarray, slack: np.ndarray) -> None:
+    for query in range(len(located)):
+        moved = slack[query] * zoom + _FLOOR
+        for column in range(located.shape[1]):
+            exact = coordinate(queries, query, column)
+            located[query, column] = exact
+            # Summed magnitudes bound all three norms.
+            moved += abs(exact - located[query, column]) + 2.0 * rounding * abs(exact)
+        slack[query] = moved * MARGIN
+
+
+def _zoom(points: Points) -> float:
+    """A power of two that brings typical differences well between the floor and the ceiling."""
+    if len(points.row_scales):
+        return 1.0  # unit vectors
+    sample = points.values[:: max(1, len(points.values) // 32)].astype(np.float64)
+    with np.errstate(over="ignore"):
+        gaps = np.abs((sample[1:] - sample[:-1]) * points.column_scales).max(axis=1)
+    gaps = np.sort(gaps[gaps > 0])
+    exponent = math.frexp(gaps[len(gaps) // 2])[1] if len(gaps) else 0
+    return 1.0 if abs(exponent) <= 20 else 2.0 ** -min(max(exponent, -680), 1000)
+
+
+class _Derived(Space):
+    """A Euclidean space whose points are computed from the rows once, and stored."""
+
+    def __init__(self, rows: np.ndarray, columns: int, threads: int) -> None:
+        values = np.empty((len(rows), columns))
+
+        def fill(block: slice) -> None:
+            values[block] = self._derive(rows[block].astype(np.float64))
+
+        run_blocks(fill, len(rows), 30.0 * columns, threads)
+        super().__init__(plain_points(values), SQUARES, 1.0)
+
+    def _derive(self, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
+        return plain_points(queries)
+
+
+class _Sphere(_Derived):
+    """Haversine: a chord of the unit sphere is no longer than its arc."""
+
+    def __init__(self, rows: np.ndarray, threads: int) -> None:
+        self._extremes = np.array([max(abs(float(column.min())), float(column.max())) for column in rows.T])
+        super().__init__(rows, 3, threads)
+
+    def _derive(self, rows: np.ndarray) -> np.ndarray:
+        latitude, longitude = rows.T
+        ring = np.cos(latitude)
+        return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)], axis=1)
+
+    def _transform(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        latitude, longitude = np.maximum(np.abs(queries), self._extremes).T
+        # Past a pole the scorer's two terms differ in sign, and it keeps only half of its digits.
+        errors = 1e-14 * (1 + latitude + longitude)
+        return self._derive(queries), np.where(latitude > np.pi / 2, np.sqrt(errors) + errors, errors)
+
+
+class _Whitened(_Derived):
+    """Mahalanobis: Euclidean distance after a linear map."""
+
+    def __init__(self, rows: np.ndarray, factor: np.ndarray, threads: int) -> None:
+        self._factor = factor
+        self._centre = rows[len(rows) // 2].astype(np.float64)
+        self._spans = np.maximum(rows.max(axis=0) - self._centre, self._centre - rows.min(axis=0))
+        super().__init__(rows, len(factor), threads)
+
+    def _derive(self, rows: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num((rows - self._centre) @ self._factor.T)
+
+    def _transform(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # Rounding in the two points and in the scorer, each a dot product of `columns` terms.
+        with np.errstate(over="ignore"):
+            sizes = (np.abs(queries - self._centre) + self._spans) @ np.abs(self._factor).sum(axis=0)
+        return self._derive(queries), sizes * (self.columns + 4) * 2.0**-51
+
+
+def space_for(formula: Formula, rows: np.ndarray, row_scales: np.ndarray, threads: int) -> Space:
+    """The space in which engines search `rows` under a metric."""
+    points = Points(rows, row_scales, formula.scales)
+    columns, p = rows.shape[1], formula.p
+    if formula.kind == scorer.HAVERSINE:
+        return _Sphere(rows, threads)
+    if formula.kind == scorer.MAHALANOBIS:
+        return _Whitened(rows, formula.factor, threads)
+    if formula.kind == scorer.HAMMING:
+        return Space(points, MISMATCHES, float(columns))
+    if formula.kind == scorer.COSINE:
+        return Space(points, SQUARES, math.sqrt(2), rooted=True)
+    # Any p borrows a nearby norm r. By Hölder's inequality, |x|_r <= columns^(1/r - 1/p) |x|_p if
+    # r <= p, and |x|_r <= |x|_p otherwise.
+    fold, r = (MAGNITUDES, 1.0) if p < 2 else (SQUARES, 2.0) if p <= 6 else (LARGEST, np.inf)
+    stretch = float(columns) ** max(0.0, 1 / r - 1 / p)
+    return Space(points, fold, stretch, rooted=formula.kind == scorer.SQUARED_EUCLIDEAN)

@@ -1,0 +1,126 @@
+"""The rows behind an index or a model: the current snapshot, and the changes that replace it."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from nearwise.metrics.names import resolve_metric
+from nearwise.search.planner import ALGORITHMS
+from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows
+from nearwise.search.snapshot import Snapshot
+
+
+class Settings(NamedTuple):
+    metric: Any
+    p: float | None
+    metric_params: Any
+    algorithm: str
+    device: str = "cpu"
+
+
+class RowStore:
+    """Safe to use from many threads: each search works on the snapshot that it was handed."""
+
+    def __init__(
+        self,
+        data: Any,
+        settings: Settings,
+        threads: int,
+        ids: np.ndarray | None = None,
+        next_id: int | None = None,
+    ) -> None:
+        """Without `ids`, rows are numbered from 0. With `next_id`, they are taken over and not copied."""
+        if settings.algorithm not in ALGORITHMS:
+            raise ValueError(
+                f"Unknown algorithm {settings.algorithm!r}. Choose from {', '.join(ALGORITHMS)}."
+            )
+        if settings.device != "cpu":
+            raise ValueError(f"nearwise searches on device='cpu' only, not {settings.device!r}.")
+        table = as_table(data, "X")
+        if next_id is None:
+            check_shape(table, "X")
+        metric = resolve_metric(settings.metric, settings.p, settings.metric_params, table.shape[1])
+        if metric.name == "haversine" and sparse.issparse(table):
+            raise ValueError("Metric 'haversine' not valid for sparse input. Pass a dense array.")
+        self._settings = settings._replace(metric=metric.name, p=None, metric_params=metric.params)
+        self._changing = threading.Lock()
+        self.next_id: int = table.shape[0] if next_id is None else next_id
+        rows = checked_rows(table, "X", metric, threads, own=next_id is None)
+        self.snapshot = Snapshot(rows, ids, metric, settings.algorithm, threads)
+
+    def prepare(self, data: Any, name: str, k: int, threads: int) -> tuple[Snapshot, Any]:
+        """The snapshot to search, and the checked queries."""
+        queries, snapshot = self._checked(data, name, threads), self.snapshot
+        if snapshot.count and snapshot.is_stale_after(queries.shape[0], k):
+            with self._changing:
+                if self.snapshot is snapshot:
+                    self.snapshot = snapshot.rebuilt(threads)
+                snapshot = self.snapshot
+        return snapshot, queries
+
+    def add(self, data: Any, name: str, threads: int) -> np.ndarray:
+        """Add rows, and return their ids."""
+        with self._changing:
+            if self.snapshot.metric.name == "precomputed":
+                raise ValueError("Rows cannot be added to precomputed distances.")
+            is_narrowed = sparse.issparse(data) and not self.snapshot.is_sparse
+            rows = self._checked(data.toarray() if is_narrowed else data, name, threads)
+            ids = np.arange(self.next_id, self.next_id + rows.shape[0])
+            if self.snapshot.rows.shape[0] + len(ids) > MOST_ROWS:
+                raise ValueError(f"An index holds at most {MOST_ROWS:,} rows.")
+            if len(ids):
+                self.snapshot = self.snapshot.with_rows(rows, self.next_id, threads)
+                self.next_id += len(ids)
+            return ids
+
+    def remove(self, ids: Any, threads: int, at_once: bool = False) -> None:
+        """Remove rows. Unless `at_once`, they keep their memory until that is half of the whole."""
+        distinct = np.unique(ids)
+        if not distinct.size:
+            return
+        if distinct.dtype.kind not in "iu":
+            raise ValueError(f"Ids are integers, not values of type {distinct.dtype}.")
+        with self._changing:
+            snapshot = self.snapshot.without(distinct.astype(np.int64))
+            is_hollow = 0 < 2 * snapshot.count < snapshot.rows.shape[0]
+            self.snapshot = snapshot.rebuilt(threads) if at_once or is_hollow else snapshot
+
+    def _checked(self, data: Any, name: str, threads: int) -> Any:
+        snapshot, table = self.snapshot, as_table(data, name)
+        metric, columns = snapshot.metric, snapshot.rows.shape[1]
+        if table.shape[1] != columns:
+            raise ValueError(f"Input {name} has {table.shape[1]} columns, but the index has {columns}.")
+        if metric.name == "haversine" and columns != 2:
+            raise ValueError(
+                "Haversine distance only valid in 2 dimensions: latitude and longitude, in radians."
+            )
+        rows = checked_rows(table, name, metric, threads, own=False)
+        if metric.name == "precomputed":
+            return rows if snapshot.ids is None else rows[:, snapshot.ids]
+        return (
+            sparse.csr_array(rows, dtype=np.float64)
+            if snapshot.is_sparse and isinstance(rows, np.ndarray)
+            else rows
+        )
+
+    # Only rows and settings are pickled or saved. Engines are rebuilt, for the machine that loads them.
+
+    def export(self) -> dict[str, Any]:
+        with self._changing:
+            snapshot, next_id = self.snapshot, self.next_id
+        rows, ids = snapshot.present()
+        return {"rows": rows, "ids": ids, "next_id": next_id, **self._settings._asdict()}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], threads: int = 1) -> "RowStore":
+        rows, ids, next_id = state["rows"], state["ids"], int(state["next_id"])
+        listed = np.arange(rows.shape[0]) if ids is None else ids
+        is_rising = listed.dtype == np.int64 and (np.diff(listed, prepend=-1, append=next_id) > 0).all()
+        if listed.shape != rows.shape[:1] or not is_rising or not rows.shape[1]:
+            raise ValueError("Each row needs at least one column, and an id above that of the row before.")
+        return cls(rows, Settings(*(state[field] for field in Settings._fields)), threads, ids, next_id)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowStore.restore, (self.export(),)

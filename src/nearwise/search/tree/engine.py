@@ -1,0 +1,39 @@
+"""The engine behind ``algorithm="kd_tree"`` and ``"ball_tree"``."""
+
+import numpy as np
+
+from nearwise.search.batch import Batch, Engine
+from nearwise.search.panels import WIDTH
+from nearwise.search.partition import order_queries
+from nearwise.search.space import Space
+from nearwise.search.tree.nodes import build_nodes
+from nearwise.search.tree.walk import walk
+
+_CACHED_BYTES = 1 << 19  # a smaller tree stays in a core's cache whatever the order of the queries
+
+
+class Tree(Engine):
+    def __init__(self, space: Space, members: np.ndarray, threads: int, balls: bool = False) -> None:
+        self.name = "ball_tree" if balls else "kd_tree"
+        self._space = space
+        self._nodes = build_nodes(space, members, balls, threads)
+        # A guess that errs on the high side, until a search has shown better.
+        self.nodes_per_query = min(len(self._nodes.children), 8 * 1.7 ** min(space.columns, 60))
+
+    def node_cost(self) -> float:
+        return 22.0 + 0.3 * self._space.columns * self._nodes.lows.itemsize
+
+    def cost(self, k: int) -> float:
+        return self.nodes_per_query * self.node_cost() + 40.0 * k
+
+    def order(self, queries: np.ndarray, scales: np.ndarray, threads: int) -> np.ndarray | None:
+        if self._nodes.leaves.nbytes < _CACHED_BYTES:
+            return None
+        # Neighbouring queries open the same nodes, and then find them in the cache.
+        return order_queries(self._space.query_points(queries, scales), 128, threads)
+
+    def search(self, batch: Batch) -> None:
+        nodes = self._nodes
+        probes = self._space.locate(batch.queries, nodes.lows.dtype)
+        pending, firsts = np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64)
+        self.nodes_per_query = walk(nodes, probes, batch, pending, firsts) / len(batch.queries)

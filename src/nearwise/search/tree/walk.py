@@ -1,0 +1,98 @@
+"""The walk that both trees share: depth first, and at every level the nearest child first."""
+
+from typing import Any
+
+import numpy as np
+
+from nearwise.metrics.scorer import SQUARES
+from nearwise.runtime.jit import inline, kernel, to_int
+from nearwise.runtime.vectors import (
+    item,
+    lane_numbers,
+    load,
+    maximum,
+    reinterpret,
+    smallest,
+    square_root,
+    store,
+    where,
+)
+from nearwise.search.batch import Batch, nominate
+from nearwise.search.panels import WIDTH, box_keys, key_error, key_limit, point_keys
+from nearwise.search.space import Probes
+from nearwise.search.tree.nodes import Nodes
+
+# A ticket is a key with its lane in place of its lowest bits. Floats that are not negative sort as
+# their bits do, so the smallest ticket of a vector gives the nearest child and its key at once.
+_LANE_BITS = WIDTH - 1
+_USED = 0x7FFFFFFF  # above every ticket, infinity's too
+
+
+@inline
+def _ball_keys(nodes: Nodes, fold: int, centre_keys: Any, first: int, columns: int) -> Any:
+    """No point of a ball is nearer than its centre, less its radius."""
+    to_centres = square_root(centre_keys) if fold == SQUARES else centre_keys
+    gaps = maximum(to_centres * (1.0 - key_error(columns)) - load(nodes.radii, first, WIDTH), 0.0)
+    return gaps * gaps if fold == SQUARES else gaps
+
+
+@inline
+def _tickets(nodes: Nodes, fold: int, node: int, is_leaf: bool, probe: np.ndarray) -> Any:
+    """A ticket for each child of a node, be they nodes or points."""
+    first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
+    if is_leaf:
+        keys = point_keys(fold, nodes.leaves, first, count, probe)
+    elif len(nodes.radii):
+        keys = _ball_keys(nodes, fold, point_keys(fold, nodes.lows, first, count, probe), first, len(probe))
+    else:
+        keys = box_keys(fold, nodes.lows, nodes.highs, first, count, probe)
+    lanes = lane_numbers(WIDTH)
+    return where(lanes < count, reinterpret(keys, np.int32) & ~_LANE_BITS | lanes, _USED)
+
+
+@inline
+def _last_ticket(probes: Probes, batch: Batch, query: int) -> int:
+    """Tickets above this one cannot hold a neighbour."""
+    return reinterpret(key_limit(probes, query, item(batch.collector.bounds, query)), np.int32) | _LANE_BITS
+
+
+@kernel
+def walk(nodes: Nodes, probes: Probes, batch: Batch, pending: np.ndarray, firsts: np.ndarray) -> int:
+    """Search for every query of a batch. Returns the number of nodes opened.
+
+    `pending` and `firsts` hold, for each level of the current path, the unused tickets and the
+    number of the first child.
+    """
+    root = len(nodes.children) - 1
+    opened = 0
+    for query in range(len(probes.points)):
+        probe = probes.points[query]
+        last = _last_ticket(probes, batch, query)
+        level, node = 0, root
+        while level >= 0:
+            tickets = _tickets(nodes, probes.fold, node, level == nodes.height, probe)
+            first = item(nodes.children, 2 * node)
+            opened += 1
+            if level == nodes.height:
+                nearest = smallest(tickets)
+                while nearest <= last:
+                    row = to_int(item(nodes.ids, first + (nearest & _LANE_BITS)))
+                    tickets = where(tickets > nearest, tickets, _USED)
+                    nearest = smallest(tickets)
+                    nominate(batch, query, row)
+                    last = _last_ticket(probes, batch, query)
+                level -= 1
+            else:
+                store(pending, level * WIDTH, tickets)
+                firsts[np.uint64(level)] = first
+            # Go on with the nearest child in reach, at the deepest level that has one.
+            while level >= 0:
+                tickets = load(pending, level * WIDTH, WIDTH)
+                nearest = smallest(tickets)
+                if nearest <= last:
+                    store(pending, level * WIDTH, where(tickets > nearest, tickets, _USED))
+                    node = item(firsts, level) + (nearest & _LANE_BITS)
+                    level += 1
+                    break
+                level -= 1
+    return opened

@@ -1,0 +1,100 @@
+"""What each row votes for, with the ballots of identical rows bundled in advance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.runtime.jit import inline
+from nearwise.runtime.vectors import item
+from nearwise.search.twins import Twins
+from nearwise.voting.shares import Poll
+
+
+class Bundles(NamedTuple):
+    """The ballots of each set of twins, under its first row. Rows past the end of `starts` have none."""
+
+    starts: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray
+    is_averaged: bool  # one ballot for the set's mean, in place of one for each distinct value
+
+
+NO_BUNDLES = Bundles(np.zeros(1, np.int64), np.empty(0), np.empty(0), False)
+
+
+class Ballots(NamedTuple):
+    """The ballots on one output."""
+
+    targets: np.ndarray  # (rows, outputs) of float64: class numbers, or values
+    output: int
+    weights: np.ndarray  # of the rows; empty if all are 1
+    bundles: Bundles
+
+
+def bundle(twins: Twins, values: np.ndarray, weights: np.ndarray, averaged: bool) -> Bundles:
+    count = len(twins.first)
+    if not count:
+        return NO_BUNDLES
+    values, weights = values[:count], weights[:count] if len(weights) else np.ones(count)
+    order = np.lexsort((values, twins.first))  # sums then run in an order that row order cannot change
+    owners, values, weights = twins.first[order], values[order], weights[order]
+    is_new = owners[1:] != owners[:-1]
+    firsts = np.flatnonzero(np.append(True, is_new if averaged else is_new | (values[1:] != values[:-1])))
+    totals, lowest = np.add.reduceat(weights, firsts), values[firsts]
+    if averaged:  # from the lowest value up, so that equal values average to themselves
+        rises = values - np.repeat(lowest, np.diff(firsts, append=count))
+        lowest = lowest + np.add.reduceat(rises * weights, firsts) / totals
+    return Bundles(np.searchsorted(owners[firsts], np.arange(count + 1)), lowest, totals, averaged)
+
+
+@inline
+def row_ballot(ballots: Ballots, row: int) -> tuple[float, float]:
+    """A row's value and weight."""
+    value = item(ballots.targets, row * ballots.targets.shape[1] + ballots.output)
+    return value, item(ballots.weights, row) if len(ballots.weights) else 1.0
+
+
+@inline
+def _without(bundles: Bundles, value: float, weight: float, own: tuple[float, float]) -> tuple[float, float]:
+    """A bundled ballot, less the part that came from the query's own row."""
+    own_value, own_weight = own
+    rest = weight - own_weight
+    if bundles.is_averaged and rest > 0:
+        return value + (value - own_value) * own_weight / rest, rest
+    return value, max(rest, 0.0) if value == own_value or bundles.is_averaged else weight
+
+
+class Box(NamedTuple):
+    """Room for the ballots cast for one query, nearest first."""
+
+    values: np.ndarray
+    weights: np.ndarray
+    distances: np.ndarray
+
+
+def new_box(poll: Poll, ballots: Ballots) -> Box:
+    return Box(*np.empty((3, len(poll.shares) + len(ballots.bundles.values))))
+
+
+@inline
+def cast(poll: Poll, query: int, ballots: Ballots, box: Box) -> int:
+    """Put a query's ballots in the box, each weighted by its row's share. Returns how many there are."""
+    bundles, first, count = ballots.bundles, poll.found.starts[query], 0
+    for entry in range(first, first + poll.voters[query]):
+        row = item(poll.found.rows, entry)
+        is_bundled = row + 1 < len(bundles.starts)
+        start, stop = (item(bundles.starts, row), item(bundles.starts, row + 1)) if is_bundled else (0, 1)
+        for each in range(start, stop):
+            if is_bundled:
+                value, weight = item(bundles.values, each), item(bundles.weights, each)
+                if entry == poll.own_entries[query]:
+                    value, weight = _without(
+                        bundles, value, weight, row_ballot(ballots, poll.own_rows[query])
+                    )
+            else:
+                value, weight = row_ballot(ballots, row)
+            at = np.uint64(count)
+            box.values[at], box.weights[at] = value, weight * item(poll.shares, entry)
+            box.distances[at] = item(poll.found.distances, entry)
+            count += box.weights[at] != 0.0
+    return count
