@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 # Each name is imported when it is first used: `Index` does not wait for scikit-learn, nor
 # `nearwise --help` for anything.
 _HOMES = {
+    "AutoClassifier": "auto.models",
+    "AutoRegressor": "auto.models",
     "Index": "search.index",
     "KNeighborsClassifier": "estimators.classification",
     "KNeighborsClassifierCV": "estimators.selection",
@@ -22,6 +24,8 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from nearwise.auto.models import AutoClassifier as AutoClassifier
+    from nearwise.auto.models import AutoRegressor as AutoRegressor
     from nearwise.estimators.classification import KNeighborsClassifier as KNeighborsClassifier
     from nearwise.estimators.classification import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from nearwise.estimators.regression import KNeighborsRegressor as KNeighborsRegressor

@@ -11,6 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from nearwise.estimators.base import NeighborsBase, check_choice, check_count
+from nearwise.estimators.explaining import explain_vote
+from nearwise.estimators.explanation import Explanation
 from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
 from nearwise.search.arrays import appended
 from nearwise.search.lists import checked_radius
@@ -56,6 +58,10 @@ class Supervised(NeighborsBase):
             del self._store
             raise
         return self
+
+    def explain(self, row: ArrayLike) -> Explanation:
+        """The neighbours behind the prediction for one row, with their distances and shares of the vote."""
+        return explain_vote(self, row)
 
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
         table = self._table(X, reset=False)

@@ -1,0 +1,225 @@
+"""Any data frame or array, read one column at a time into float64."""
+
+import datetime
+import decimal
+import difflib
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as narwhals
+import numpy as np
+from scipy import sparse
+
+NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
+
+_MICROSECONDS_A_DAY = 86_400e6
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+
+
+class Cells(NamedTuple):
+    """One column. A date counts days from 1970, a category is a position in `labels`, and NaN is empty."""
+
+    kind: str
+    values: np.ndarray
+    labels: Sequence[str] = ()
+
+    def raw(self) -> np.ndarray:
+        """The values as a user would know them."""
+        is_empty = np.isnan(self.values)
+        if self.kind == NUMBER:
+            return self.values
+        if self.kind == DATE:
+            return np.round(self.values * _MICROSECONDS_A_DAY).astype("datetime64[us]")
+        labels = (False, True) if self.kind == BOOLEAN else self.labels
+        return np.array([*labels, None], object)[np.where(is_empty, -1, self.values).astype(np.int64)]
+
+    def translated(self, kind: str, meanings: Sequence[float], labels: Sequence[str] = ()) -> "Cells":
+        """A category's cells, with each label replaced by its meaning."""
+        positions = np.nan_to_num(self.values, nan=-1).astype(np.int64)
+        return Cells(kind, np.array([*meanings, np.nan], np.float64)[positions], labels)
+
+
+class Frame:
+    """A pandas, Polars or Arrow frame, a dict of columns, or an array, whose columns are x0, x1 and so on."""
+
+    def __init__(self, data: Any) -> None:
+        if sparse.issparse(data):
+            raise TypeError("The automatic models do not take sparse input. Use KNeighborsClassifier.")
+        frame = narwhals.from_native(data, eager_only=True, pass_through=True)
+        self.index: Any = None
+        self._columns: list[Any]
+        if isinstance(frame, narwhals.DataFrame):
+            names, self._columns, self.count = frame.columns, list(frame.iter_columns()), len(frame)
+            self.index = narwhals.maybe_get_index(frame)
+        elif isinstance(data, Mapping):
+            names, self._columns = list(data), [_as_array(column) for column in data.values()]
+            if len({column.shape for column in self._columns}) != 1 or self._columns[0].ndim != 1:
+                raise ValueError("A dict must hold one list of values for each column, all equally long.")
+            self.count = len(self._columns[0])
+        else:
+            array = _as_array(data)
+            if array.ndim != 2:
+                raise ValueError(
+                    f"X must be a table of rows and columns, but its shape is {array.shape}. "
+                    "Reshape your data: reshape(1, -1) makes one row, reshape(-1, 1) makes one column."
+                )
+            names, self._columns, self.count = None, list(array.T), len(array)
+        self.is_named = names is not None
+        self.names = [f"x{at}" for at in range(len(self._columns))] if names is None else [*map(str, names)]
+        self._positions = {name: at for at, name in enumerate(self.names)}
+        if len(self._positions) < len(self.names):
+            twice = next(name for name in self.names if self.names.count(name) > 1)
+            raise ValueError(f"The table has two columns named {twice!r}.")
+
+    def find(self, name: Any) -> int:
+        """The position of a column, given its name or its position."""
+        if str(name) in self._positions:
+            return self._positions[str(name)]
+        if isinstance(name, numbers.Integral) and 0 <= int(name) < len(self.names):
+            return int(name)
+        folded = {each.casefold(): each for each in self.names}
+        close = difflib.get_close_matches(str(name).casefold(), folded, 1)
+        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+        raise ValueError(f"The table has no column {name!r}.{hint}")
+
+    def cells(self, position: int) -> Cells:
+        column = self._columns[position]
+        try:
+            return _read_array(column) if isinstance(column, np.ndarray) else _read_series(column)
+        except TypeError as error:
+            raise TypeError(f"Cannot read column {self.names[position]!r} ({error}): ignore it.") from error
+
+    def ids(self, position: int) -> np.ndarray:
+        """A column's values, with integers of any size kept exact."""
+        column = self._columns[position]
+        return as_ids(column if isinstance(column, np.ndarray) else column.to_numpy())
+
+
+def as_ids(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "iu":
+        return values.copy()
+    cells = _read_array(values)
+    is_whole = cells.kind == NUMBER and (np.abs(cells.values) < 2**53).all() and not (cells.values % 1).any()
+    return cells.values.astype(np.int64) if is_whole else cells.raw().copy()
+
+
+def _as_array(data: Any) -> np.ndarray:
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.filled(data.astype(np.float64 if data.dtype.kind in "fiu" else object), np.nan)
+    array = np.asarray(data)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    # NumPy turns the numbers in a list into text if there is any text beside them.
+    return np.asarray(data, object) if array.dtype.kind == "U" and array is not data else array
+
+
+def _read_series(series: Any) -> Cells:
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == narwhals.Boolean:
+        kind = BOOLEAN if dtype == narwhals.Boolean else NUMBER
+        return Cells(kind, np.asarray(series.cast(narwhals.Float64).to_numpy(), np.float64))
+    if dtype == narwhals.Datetime and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype == narwhals.String and series.null_count() < len(series):
+        labels = sorted(set(series.drop_nulls().unique().to_list()) - {""})
+        codes = series.fill_null("").replace_strict(
+            ["", *labels], [np.nan, *map(float, range(len(labels)))], return_dtype=narwhals.Float64
+        )
+        return Cells(CATEGORY, np.asarray(codes.to_numpy(), np.float64), labels)
+    if dtype == narwhals.Datetime or dtype == narwhals.Duration:
+        return _read_array(series.to_numpy())
+    return _read_objects(series.to_list())
+
+
+def _read_array(array: np.ndarray) -> Cells:
+    kind = array.dtype.kind
+    if kind in "biuf":
+        return Cells(BOOLEAN if kind == "b" else NUMBER, np.ascontiguousarray(array, np.float64))
+    if kind == "M":
+        return Cells(DATE, (array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
+    if kind == "m":
+        return Cells(NUMBER, array / np.timedelta64(1, "s"))
+    return _read_objects(array.tolist())
+
+
+def _read_objects(objects: list[Any]) -> Cells:
+    distinct = [value for value in set(objects) if not is_missing(value)]
+    labels: list[str] = []
+    meanings: Any
+    if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
+        kind, meanings = BOOLEAN, map(float, distinct)
+    elif all(isinstance(value, numbers.Real | decimal.Decimal) for value in distinct):
+        kind, meanings = NUMBER, map(float, distinct)
+    elif all(isinstance(value, datetime.date | np.datetime64) for value in distinct):
+        kind, meanings = DATE, map(_days, distinct)
+    elif all(isinstance(value, datetime.timedelta) for value in distinct):
+        kind, meanings = NUMBER, (value.total_seconds() for value in distinct)
+    else:
+        labels = sorted(set(map(_label, distinct)))
+        positions = {label: at for at, label in enumerate(labels)}
+        kind, meanings = CATEGORY, (positions[_label(value)] for value in distinct)
+    meaning = dict(zip(distinct, meanings))
+    return Cells(kind, np.array([meaning.get(value, np.nan) for value in objects], np.float64), labels)
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _label(value: Any) -> str:
+    """1 and 1.0 are one level, since a column of integers turns to floats when a cell is empty."""
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def _days(moment: Any) -> float:
+    if getattr(moment, "tzinfo", None):
+        moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    return (np.datetime64(moment, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def _parse(label: str, kind: str) -> float:
+    if kind == DATE and _ISO_DATE.fullmatch(label):
+        return _days(datetime.datetime.fromisoformat(label))
+    if kind == BOOLEAN and label.casefold() in ("false", "true"):
+        return float(label.casefold() == "true")
+    if kind == NUMBER:
+        return float(label)
+    raise ValueError(label)
+
+
+def converted(cells: Cells, kind: str, name: str) -> Cells:
+    """The cells as another kind, or an error that names the first that will not convert."""
+    if cells.kind == kind or np.isnan(cells.values).all():
+        return cells._replace(kind=kind)
+    if kind == CATEGORY:
+        distinct, positions = np.unique(cells.values, return_inverse=True)
+        levels = cells._replace(values=distinct).raw().tolist()
+        as_text = _read_objects([None if is_missing(level) else _label(level) for level in levels])
+        return as_text._replace(values=as_text.values[positions])
+    if cells.kind == CATEGORY:
+        meanings = []
+        for at, label in enumerate(cells.labels):
+            try:
+                meanings.append(_parse(label, kind))
+            except ValueError:
+                row = np.argmax(cells.values == at)
+                raise ValueError(f"Column {name!r} must hold {kind}s, but row {row} has {label!r}.") from None
+        return cells.translated(kind, meanings)
+    is_binary = np.isin(cells.values[~np.isnan(cells.values)], (0, 1)).all()
+    if DATE in (kind, cells.kind) or not is_binary:
+        raise ValueError(f"Column {name!r} must hold {kind}s, but it holds {cells.kind}s.")
+    return cells._replace(kind=kind)
+
+
+def one_row(row: Any) -> Any:
+    """A table of one row, from a dict, a pandas Series, a list of values or such a table."""
+    if narwhals.dependencies.is_pandas_like_series(row):
+        row = row.to_dict()
+    if isinstance(row, Mapping):
+        return {name: np.array([value], object) for name, value in row.items()}
+    is_table = narwhals.dependencies.is_into_dataframe(row) or np.ndim(row) == 2
+    return row if is_table else _as_array(row).reshape(1, -1)

@@ -1,0 +1,173 @@
+"""`AutoClassifier` and `AutoRegressor`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from nearwise.auto.base import AutoModel
+from nearwise.estimators.base import check_choice, keep_parameters
+from nearwise.estimators.classification import _class_weights
+from nearwise.estimators.labels import number_labels
+from nearwise.search.rows import LARGEST_VALUE
+from nearwise.voting.counts import Classes
+
+
+class AutoClassifier(ClassifierMixin, AutoModel):
+    """Classifies the rows of a raw table by their nearest training rows, and chooses how by itself.
+
+    A setting left at "auto" is chosen on held-out rows. Any other value pins it.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+    scale : {"auto", "none", "minmax", "standard", "quantile"}
+    metric : str
+        "euclidean", "manhattan", "chebyshev", or another name that `Index` takes without parameters.
+    weights : str
+        One of the weightings of `KNeighborsClassifier`.
+    pca : int, None or "auto"
+        The number of principal axes to keep. With "auto", wide tables are reduced.
+    learn : {"auto", "none", "weights", "map", "curves"}
+        What is learned from the targets: nothing, a weight for each axis, a linear map, or a map in which
+        each number may also bend.
+    blend : bool or "auto"
+        Whether a few votes may be averaged. With "auto" they may, unless `n_neighbors` is pinned.
+    plain : bool
+        The textbook's settings in place of "auto": z-scores, Euclidean distance, equal votes, nothing
+        learned, and k from 1 to 30 by leave-one-out.
+    ignore, categorical, numeric : lists of names or positions
+        Columns to leave out, to read as categories, and to read as numbers even if they look like ids.
+    id_column : name, position or None
+        The column that names rows in explanations. With None, the first that looks like an id does.
+    class_weight : dict, "balanced" or None
+    tie_break : {"nearest", "label"}
+    random_state : int
+    n_jobs : int or None
+    progress : callable, bool or None
+        Is called with the name of a stage and the fraction done. With None, a long fit shows a line on a
+        terminal or in a notebook.
+
+    Attributes
+    ----------
+    columns_, choices_, warnings_ : lists
+        How each column was read, what was chosen, and signs of a poor fit. `summary` prints them.
+    estimated_score_, estimated_score_error_, baseline_score_ : float
+        The accuracy on rows that no scaling, learning or choice had seen; its standard error; and the
+        accuracy of always guessing the commonest class.
+    feature_importances_ : array with a value for each column
+
+    Examples
+    --------
+    >>> homes = {"area": [800, 1500, 2000], "rooms": [2, 3, 4]}
+    >>> model = AutoClassifier(1, scale="minmax", plain=True).fit(homes, ["cheap", "cheap", "dear"])
+    >>> model.explain({"area": 1400, "rooms": 4}).prediction
+    'dear'
+    """
+
+    class_weight: Any
+    tie_break: str
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        scale: str = "auto",
+        metric: str = "auto",
+        weights: str = "auto",
+        pca: int | str | None = "auto",
+        learn: str = "auto",
+        blend: bool | str = "auto",
+        plain: bool = False,
+        ignore: Any = (),
+        id_column: Any = None,
+        categorical: Any = (),
+        numeric: Any = (),
+        class_weight: Any = None,
+        tie_break: str = "nearest",
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        progress: Any = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the vote, in the order of `classes_`."""
+        cells = self._cells(X)
+        return self._blend.answer(cells).shares
+
+    def _number_targets(self, y: np.ndarray) -> np.ndarray:
+        self.classes_, numbers = number_labels(y)
+        return numbers.astype(np.float64)
+
+    def _named(self, targets: np.ndarray) -> np.ndarray:
+        return self.classes_[targets.astype(np.int64)]
+
+    def _classes(self, targets: np.ndarray) -> Classes:
+        check_choice(self.tie_break, "tie_break", ("label", "nearest"))
+        counts = np.bincount(targets.astype(np.int64))
+        if len(counts) != len(self.classes_) or not counts.all():
+            raise ValueError("Each target must be one of the classes, and each class have a row.")
+        weights = _class_weights(self.class_weight, self.classes_, check_names=True)
+        if weights is not None and not weights.any():
+            raise ValueError("Every class has a weight of zero, so there is nothing to learn from.")
+        return Classes(1 / counts if weights is None else weights, False, self.tie_break == "nearest")
+
+    def _export(self) -> dict[str, Any]:
+        return {**super()._export(), "classes": self.classes_}
+
+    def _take_state(self, state: dict[str, Any]) -> None:
+        self.classes_ = state["classes"]
+        super()._take_state(state)
+
+
+class AutoRegressor(RegressorMixin, AutoModel):
+    """Predicts a number for the rows of a raw table from their nearest training rows, and chooses how.
+
+    Parameters
+    ----------
+    adjust : bool or "auto"
+        Whether a fitted trend adjusts each neighbour's target for how its row differs from the query.
+
+    The other parameters and the attributes are those of `AutoClassifier`, with R² as the score.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int | str = "auto",
+        *,
+        scale: str = "auto",
+        metric: str = "auto",
+        weights: str = "auto",
+        pca: int | str | None = "auto",
+        learn: str = "auto",
+        blend: bool | str = "auto",
+        adjust: bool | str = "auto",
+        plain: bool = False,
+        ignore: Any = (),
+        id_column: Any = None,
+        categorical: Any = (),
+        numeric: Any = (),
+        random_state: int = 0,
+        n_jobs: int | None = None,
+        progress: Any = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """(rows, 2): bounds that hold the true value for about `coverage` of rows like the training rows.
+
+        They are wider where the neighbours disagree, and infinite if there were too few training rows to
+        vouch for that coverage.
+        """
+        return np.asarray(self.assess(X, coverage).interval)
+
+    def _number_targets(self, y: np.ndarray) -> np.ndarray:
+        try:
+            values = y.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"y must hold numbers ({error}). For labels, use AutoClassifier.") from error
+        if not (np.abs(values) <= LARGEST_VALUE).all():
+            row = np.argmin(np.abs(values) <= LARGEST_VALUE)
+            raise ValueError(f"y has {values[row]} at row {row}. Targets must be finite.")
+        return values

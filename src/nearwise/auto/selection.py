@@ -1,0 +1,233 @@
+"""Choosing a blend, and scoring the way that it was chosen.
+
+A trial deals the rows into five folds. Three scale the columns and learn the spaces, a fourth chooses
+among them, and the fifth, which none of that has seen, scores the choice. A small table gets up to
+five trials, with the folds in rotation. The model that is kept is chosen on every trial's fourth fold
+together, and then learned again from all the rows.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearwise.auto.blend import Answer, Blend, Member, outputs_of
+from nearwise.auto.honesty import column_losses
+from nearwise.auto.progress import Progress
+from nearwise.auto.recipes import Recipe, make_space
+from nearwise.auto.space import Space
+from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.trend import Trend, fit_trend
+from nearwise.auto.views import Tally, View
+from nearwise.runtime.threads import run_each
+from nearwise.voting.electorate import Rule
+
+_FOLDS = 5
+_ENOUGH_SCORED, _LARGEST_FOLD = 2000, 5000  # rows
+_ERROR_AXES = 32  # errors in more classes than this are projected onto as many random axes
+_PARTS = 8  # a blend's weights are multiples of one over this, at the finest
+_WORTH_A_PART = 0.999  # of the loss
+
+
+class Plan(NamedTuple):
+    """What there is to choose from."""
+
+    recipes: list[Recipe]
+    rules: list[Rule]
+    adjustments: tuple[bool, ...]
+    most_views: int  # 0 for one member alone
+    by_accuracy: bool  # and not by the squared error of the probabilities
+    charted: list[int]  # values of k to score beside those of the rules
+
+    def members(self) -> list[Member]:
+        return [Member(*each) for each in itertools.product(self.recipes, self.rules, self.adjustments)]
+
+
+class _Trial(NamedTuple):
+    learning: np.ndarray
+    choosing: np.ndarray
+    scoring: np.ndarray
+    voting: np.ndarray  # all but the scoring rows, sorted
+
+
+class _Learned(NamedTuple):
+    spaces: dict[Recipe, Space]
+    trend: Trend | None
+
+
+class _Errors(NamedTuple):
+    """How each member of a plan did on some rows."""
+
+    rows: np.ndarray
+    misses: np.ndarray  # (members, rows, axes): prediction less truth
+    are_right: np.ndarray  # (members, rows), for classes
+
+
+class Outcome(NamedTuple):
+    blend: Blend
+    k_scores: dict[int, float]
+    scored: np.ndarray  # positions of rows
+    answer: Answer | None  # for those rows, from blends that never saw them
+    guesses: np.ndarray  # for those rows, without a look at their cells
+    losses: np.ndarray  # for each column in use, how much worse those answers are with it shuffled
+
+
+def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progress) -> Outcome:
+    """`order` holds the rows, shuffled."""
+    is_supervised = any(plan.adjustments) or any(recipe.learn != "none" for recipe in plan.recipes)
+    trials = _deal(task, order, is_supervised)
+    progress.begin("Learning distances", 0.45, len(trials) * (len(plan.recipes) + any(plan.adjustments)))
+    learned = _learn(task, [trial.learning for trial in trials], plan, seed, progress)
+
+    progress.begin("Choosing and scoring", 0.8, len(trials) * (len(plan.recipes) + 1))
+    errors, answers, guesses, losses = [], [], [], np.zeros(len(task.columns))
+    for trial, each in zip(trials, learned):
+        errors.append(_try_members(task, trial, plan, each, progress))
+        blend = Blend(task, trial.voting, _choose(task, plan, errors[-1]), *each)
+        answers.append(blend.answer(task.cells[trial.scoring], with_scatter=True))
+        guesses.append(np.full(len(trial.scoring), blend.prior.argmax() if task.classes else blend.prior))
+        losses += column_losses(blend, trial.scoring, 1 / len(trials))
+        del blend  # before the next is built: each holds all the rows several times over
+        progress.step()
+
+    voting, silent = np.sort(order), Progress(False)
+    if is_supervised and trials:
+        pooled = _Errors(*(np.concatenate(parts, axis=min(at, 1)) for at, parts in enumerate(zip(*errors))))
+        members = _choose(task, plan, pooled)
+        chosen = plan._replace(recipes=list(dict.fromkeys(member.recipe for member in members)))
+        progress.begin("Learning from all the rows", 0.95, len(chosen.recipes) + any(plan.adjustments))
+        (final,) = _learn(task, [order], chosen, seed, progress)
+    else:  # no target has shaped a space, so every row can choose, left out of its own vote
+        progress.begin("Choosing from all the rows", 0.95, len(plan.recipes))
+        (final,) = _learn(task, [order], plan, seed, silent)
+        pooled = _try_members(
+            task, _Trial(order, order[:_LARGEST_FOLD], order[:0], voting), plan, final, progress
+        )
+        members = _choose(task, plan, pooled)
+    return Outcome(
+        Blend(task, voting, members, *final),
+        _scores_by_k(task, plan, pooled, members[0]),
+        np.concatenate([order[:0], *(trial.scoring for trial in trials)]),
+        Answer(*map(np.concatenate, zip(*answers))) if trials else None,
+        np.concatenate([[], *guesses]),
+        losses,
+    )
+
+
+def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
+    if len(order) < _FOLDS:
+        return []
+    # Each class is dealt evenly.
+    by_class = np.argsort(task.targets[order], kind="stable") if task.classes else np.arange(len(order))
+    folds = np.empty(len(order), np.int8)
+    folds[by_class] = np.arange(len(order)) % _FOLDS
+    trials = []
+    for turn in range(min(_FOLDS, -(-_ENOUGH_SCORED * _FOLDS // len(order)))):
+        scoring, choosing = (np.flatnonzero(folds == (turn + at) % _FOLDS)[:_LARGEST_FOLD] for at in (0, 1))
+        rest = np.delete(order, scoring)
+        if is_supervised:
+            learning = np.delete(order, np.append(scoring, choosing))
+            trials.append(_Trial(learning, order[choosing], order[scoring], np.sort(rest)))
+        else:
+            trials.append(_Trial(rest, rest[:_LARGEST_FOLD], order[scoring], np.sort(rest)))
+    return trials
+
+
+def _learn(
+    task: Task, samples: Sequence[np.ndarray], plan: Plan, seed: int, progress: Progress
+) -> list[_Learned]:
+    def run(job: tuple[Recipe | None, int]) -> Any:
+        recipe, rows = job[0], samples[job[1]]
+        result = fit_trend(task, rows) if recipe is None else make_space(recipe, task, rows, seed)
+        progress.step()
+        return result
+
+    jobs = list(itertools.product([*plan.recipes, *[None] * any(plan.adjustments)], range(len(samples))))
+    done = dict(zip(jobs, run_each(run, jobs, task.threads)))
+    return [
+        _Learned({recipe: done[recipe, at] for recipe in plan.recipes}, done.get((None, at)))
+        for at in range(len(samples))
+    ]
+
+
+def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progress: Progress) -> _Errors:
+    """Predict the choosing rows with every member, from one search in each space."""
+    cells, truth = task.cells[trial.choosing], task.targets[trial.choosing]
+    outputs, own = (
+        outputs_of(task, trial.voting, learned.trend),
+        np.searchsorted(trial.voting, trial.choosing),
+    )
+    if task.classes is None:
+        codes, aims = np.empty((0, 0)), outputs[own][:, np.array(plan.adjustments, np.int64)]
+        unit = centre_and_spread(task.targets)[1]  # it scales every member's errors alike
+    else:
+        codes, labels = _class_codes(len(task.classes.weights)), truth.astype(np.int64)
+    shape = len(plan.recipes), len(plan.rules), len(plan.adjustments), len(cells)
+    misses, are_right = np.zeros((*shape, codes.shape[1] or 1), np.float32), np.zeros(shape, np.bool_)
+
+    def try_recipe(at: int, recipe: Recipe) -> None:
+        def receive(rule: int, positions: Any, tally: Tally) -> None:
+            if task.classes is None:
+                for place, is_adjusted in enumerate(plan.adjustments):
+                    miss = tally.means[:, int(is_adjusted)] - aims[positions, place]
+                    misses[at, rule, place, positions, 0] = miss / unit
+            else:
+                misses[at, rule, 0, positions] = tally.means @ codes - codes[labels[positions]]
+                are_right[at, rule, 0, positions] = tally.winners == labels[positions]
+
+        if len(trial.voting) > 1:
+            view = View(task, trial.voting, outputs, learned.spaces[recipe], recipe.metric)
+            view.tally(cells, own, plan.rules, receive)
+
+    for at, recipe in enumerate(plan.recipes):
+        try_recipe(at, recipe)
+        progress.step()
+    return _Errors(trial.choosing, misses.reshape(-1, *misses.shape[3:]), are_right.reshape(-1, len(cells)))
+
+
+def _class_codes(count: int) -> np.ndarray:
+    """A point for each class, such that squared distances give the Brier score, or nearly."""
+    if count <= _ERROR_AXES:
+        return np.eye(count)
+    return np.random.default_rng(0).choice([-1.0, 1.0], (count, _ERROR_AXES)) / _ERROR_AXES**0.5
+
+
+def _choose(task: Task, plan: Plan, errors: _Errors) -> list[Member]:
+    """Add, again and again, the member that most lowers the squared error of the mean. Heaviest first."""
+    members, weights = plan.members(), task.row_weights(errors.rows)
+    misses = (errors.misses * np.sqrt(weights / weights.max(), dtype=np.float32)[:, None]).reshape(
+        len(members), -1
+    )
+    alone = np.einsum("ij,ij->i", misses, misses).astype(np.float64)
+    alone[[member.rule.k in plan.charted for member in members]] = np.inf
+    if plan.by_accuracy and task.classes:
+        right = np.where(np.isinf(alone), -1, errors.are_right @ weights)
+        alone[right < right.max() * (1 - 1e-9)] = np.inf
+
+    picks: list[int] = []
+    total, best, least = np.zeros(misses.shape[1], np.float32), [0], np.inf
+    for parts in range(1, 1 + (_PARTS if plan.most_views else 1)):
+        losses = (total @ total + 2 * (misses @ total) + alone) / parts**2
+        in_use = {members[pick].recipe for pick in picks}
+        if picks and len(in_use) == plan.most_views:
+            losses[[member.recipe not in in_use for member in members]] = np.inf
+        picks.append(int(losses.argmin()))
+        total += misses[picks[-1]]
+        if losses.min() < least * _WORTH_A_PART:
+            best, least = picks.copy(), losses.min()
+    chosen = [members[pick]._replace(weight=best.count(pick) / len(best)) for pick in dict.fromkeys(best)]
+    heft = {recipe: sum(each.weight for each in chosen if each.recipe == recipe) for recipe in plan.recipes}
+    return sorted(chosen, key=lambda member: (-member.weight, -heft[member.recipe]))
+
+
+def _scores_by_k(task: Task, plan: Plan, errors: _Errors, leader: Member) -> dict[int, float]:
+    """The accuracy or R² of the leading member with each k."""
+    truth = task.targets[errors.rows]
+    variance = (centre_and_spread(truth)[1] / centre_and_spread(task.targets)[1]) ** 2
+    scores = {
+        member.rule.k: float(are_right.mean() if task.classes else 1 - np.mean(misses**2) / variance)
+        for member, misses, are_right in zip(plan.members(), errors.misses, errors.are_right)
+        if member._replace(rule=member.rule._replace(k=leader.rule.k), weight=leader.weight) == leader
+    }
+    return dict(sorted(scores.items()))

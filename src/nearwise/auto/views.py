@@ -1,0 +1,114 @@
+"""Training rows placed in one space, where they can be searched and can vote."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from nearwise.auto.columns import UNSEEN
+from nearwise.auto.frames import CATEGORY
+from nearwise.auto.recipes import NORMS
+from nearwise.auto.space import Space
+from nearwise.auto.task import Task
+from nearwise.search.store import RowStore, Settings
+from nearwise.voting.ballots import Ballots, new_box
+from nearwise.voting.counts import elect, summarise
+from nearwise.voting.electorate import Count, Electorate, Rule
+from nearwise.voting.shares import Poll
+
+_NO_WEIGHTS = np.empty(0)
+
+
+class Tally(NamedTuple):
+    """The votes on some queries under one rule."""
+
+    means: np.ndarray  # (queries, classes) of shares, or (queries, outputs) of mean targets
+    winners: np.ndarray  # of classes
+    nearest: np.ndarray  # the distance of the nearest row
+
+
+class View:
+    """`rows` are the positions of the voters in the task, and `targets` holds their outputs."""
+
+    def __init__(self, task: Task, rows: np.ndarray, targets: np.ndarray, space: Space, metric: str) -> None:
+        self.task, self.rows, self.space, self.metric = task, rows, space, metric
+        self.power = NORMS.get(metric, 2.0)
+        self.detours = {
+            curve.column: _detour(curve.points, self.power)
+            for curve in space.curves
+            if task.columns[curve.column].kind == CATEGORY
+        }
+        placed = self._place(task.cells, rows)
+        self._store = RowStore(placed, Settings(metric, 2, None, "auto"), task.threads, next_id=len(rows))
+        self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
+
+    def _place(self, cells: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+        shape = len(cells if rows is None else rows), self.space.axes + bool(self.detours)
+        return self.space.place(cells, rows, self.task.threads, np.zeros(shape, self.task.dtype))
+
+    def strangers(self, cells: np.ndarray, column: int) -> np.ndarray:
+        """Whether each row has a level that no training row has."""
+        is_new = cells[:, column] == UNSEEN
+        return is_new if self.task.columns[column].missing else is_new | np.isnan(cells[:, column])
+
+    def place(self, cells: np.ndarray) -> np.ndarray:
+        """Coordinates. Unseen levels lead out along a last axis, on which every training row is at 0."""
+        placed = self._place(cells, None)
+        if self.detours:
+            lengths = [self.strangers(cells, column) * length for column, length in self.detours.items()]
+            fold = {1.0: np.add, 2.0: np.hypot}.get(self.power, np.maximum)
+            placed[:, -1] = fold.reduce(lengths)
+        return placed
+
+    def poll(
+        self, cells: np.ndarray, own: np.ndarray | None, rules: Sequence[Rule], count: Count, each_twin: bool
+    ) -> None:
+        """Search once, and count under each rule. `own` gives each query a place in `rows` to leave out."""
+        most, threads = len(self.rows) - (own is not None), self.task.threads
+        rules = [rule._replace(k=min(rule.k, most)) for rule in rules]
+        _, queries = self._store.prepare(self.place(cells), "X", 1, threads)
+        self._electorate.vote(queries, own, rules, count, threads, each_twin)
+
+    def tally(
+        self,
+        cells: np.ndarray,
+        own: np.ndarray | None,
+        rules: Sequence[Rule],
+        receive: Callable[[int, Any, Tally], None],
+        outputs: Sequence[int] | None = None,
+    ) -> None:
+        """Hand `receive` a rule's index, some queries' positions and their votes, from any thread.
+
+        For regression, `outputs` says how many of the targets each rule needs.
+        """
+        classes = self.task.classes
+
+        def count(rule: int, positions: Any, poll: Poll, ballots: list[Ballots]) -> None:
+            queries, found = len(poll.voters), poll.found
+            winners, box = np.empty(queries, np.int32), new_box(poll, ballots[0])
+            if classes is None:
+                means = np.empty((len(ballots) if outputs is None else outputs[rule], queries))
+                for each, results in zip(ballots, means):
+                    summarise(poll, each, np.nan, box, results)
+                means = means.T
+            else:
+                means = np.zeros((queries, len(classes.weights)))
+                elect(poll, ballots[0], classes, box, np.zeros(len(classes.weights)), winners, means)
+            nearest = found.distances[found.starts + (poll.copies[found.starts] == 0)]
+            receive(rule, positions, Tally(means, winners, nearest))
+
+        self.poll(cells, own, rules, count, each_twin=False)
+
+
+def _detour(points: np.ndarray, power: float) -> float:
+    """How far out an unseen level must go so that no level is nearer to it than to any other level."""
+    levels, unseen = points[1:], points[:1]
+    from_unseen = cdist(unseen, levels, "minkowski", p=power)[0]
+    if len(levels) <= 512:
+        farthest = cdist(levels, levels, "minkowski", p=power).max(axis=1)
+    else:
+        farthest = from_unseen + from_unseen.max()  # the triangle inequality
+    if power == np.inf:
+        return float(farthest.max())
+    return float((farthest**power - from_unseen**power).clip(0).max() ** (1 / power))

@@ -1,0 +1,29 @@
+"""Made-up tables whose right answers are known."""
+
+import numpy as np
+import pandas as pd
+
+
+def homes(count, seed=0):
+    """A table with every kind of column, and prices. They follow area and district, with uneven noise."""
+    rng = np.random.default_rng(seed)
+    area, district = rng.uniform(30, 200, count), rng.integers(0, 3, count)
+    words = np.array(["quiet", "bright", "large", "old", "new", "garden", "view", "cellar"])
+    frame = pd.DataFrame(
+        {
+            "home_id": 1000 + 7 * np.arange(count),
+            "area": area,
+            "district": np.array(["north", "south", "centre"], object)[district],
+            "age": np.where(rng.random(count) < 0.1, np.nan, rng.integers(0, 80, count)),
+            "lift": rng.random(count) < 0.5,
+            "listed": np.datetime64("2020-01-01") + rng.integers(0, 1500, count).astype("timedelta64[D]"),
+            "country": "here",
+            "blurb": [" ".join(each) for each in rng.choice(words, (count, 6))],
+        }
+    )
+    price = area * (1 + district) + rng.normal(size=count) * area / 10
+    return frame, pd.Series(price, name="price")
+
+
+def bands(prices):
+    return pd.Series(np.array(["low", "middle", "high"])[np.digitize(prices, [150, 300])], name="band")
