@@ -1,0 +1,15 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Seeded, so that a failure repeats. NEARWISE_EXAMPLES=5000 makes a long hunt with fresh seeds.
+_EXAMPLES = int(os.environ.get("NEARWISE_EXAMPLES", 0))
+settings.register_profile(
+    "nearwise",
+    max_examples=_EXAMPLES or 120,
+    derandomize=not _EXAMPLES,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("nearwise")

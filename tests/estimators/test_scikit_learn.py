@@ -1,0 +1,84 @@
+"""Life among scikit-learn's tools, and its own tests of its neighbours run against ours."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import cluster, datasets, manifold, neighbors
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import nearwise as nw
+
+ROWS = datasets.make_blobs(120, 3, centers=[[0, 0, 0], [3, 0, 0]], random_state=0)[0]
+NAMES = [name for name in nw.__all__ if "Neighbors" in name]
+
+
+def expected_failures(estimator):
+    reason = "A weight multiplies a row's vote, while a repeated row takes more of the k places."
+    if not isinstance(estimator, nw.NearestNeighbors) and type(estimator).__name__.startswith("KNeighbors"):
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [getattr(nw, name)() for name in NAMES] + [nw.KNeighborsRegressor(metric="precomputed")],
+    expected_failed_checks=expected_failures,
+)
+def test_estimator_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if not name.endswith("CV")])
+def test_parameters_and_attributes_are_a_superset(name):
+    ours, theirs = getattr(nw, name)(), getattr(neighbors, name)()
+    assert ours.get_params().items() >= theirs.get_params().items()
+    for model in (ours, theirs):
+        model.fit(pd.DataFrame(ROWS, columns=list("abc")), ROWS[:, 0] > 1)
+    assert {each for each in dir(theirs) if not each.startswith("_")} <= set(dir(ours))
+    for attribute in (each for each in vars(theirs) if each.endswith("_") and not each.startswith("_")):
+        assert_array_equal(getattr(ours, attribute), getattr(theirs, attribute))
+    assert ours.__sklearn_tags__() == theirs.__sklearn_tags__()
+
+
+@pytest.mark.parametrize(
+    ("transformer", "consumer"),
+    [
+        (lambda m: m.RadiusNeighborsTransformer(radius=0.9), lambda: cluster.DBSCAN(0.9, metric="precomputed")),
+        (lambda m: m.KNeighborsTransformer(n_neighbors=8), lambda: manifold.Isomap(n_neighbors=8, metric="precomputed", eigen_solver="dense")),
+        (lambda m: m.KNeighborsTransformer(n_neighbors=8), lambda: neighbors.LocalOutlierFactor(8, metric="precomputed")),
+        (lambda m: m.KNeighborsTransformer(n_neighbors=20), lambda: manifold.TSNE(perplexity=5, metric="precomputed", init="random", random_state=0, max_iter=250)),
+    ],
+)
+def test_transformers_feed_scikit_learn(transformer, consumer):
+    pipelines = [make_pipeline(transformer(module), consumer()) for module in (nw, neighbors)]
+    method = "fit_predict" if hasattr(pipelines[0], "fit_predict") else "fit_transform"
+    assert_allclose(*(getattr(pipeline, method)(ROWS) for pipeline in pipelines), atol=1e-6)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_frames_are_checked_by_name(frame):
+    model = nw.KNeighborsClassifier(1).fit(frame({"a": [0, 1], "b": [0.0, 5.0]}), ["low", "high"])
+    assert model.predict(frame({"a": [1], "b": [4.0]})) == "high"
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame({"b": [4.0], "a": [1]}))
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(np.ones((1, 2)))
+
+
+@pytest.mark.slow
+def test_scikit_learns_own_neighbours_suite(tmp_path):
+    paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+    command = ["-m", "pytest", "-q", "-p", "support.rebind", "--pyargs", "sklearn.neighbors.tests.test_neighbors"]
+    done = subprocess.run(
+        [sys.executable, *command], cwd=tmp_path, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True
+    )
+    print(done.stdout[-4000:])
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,86 @@
+"""Choosing k gives the scores of real refits."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.metrics import get_scorer, pairwise_distances
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneOut, ShuffleSplit, cross_val_predict
+
+import nearwise as nw
+from nearwise.estimators import scoring
+
+GRID = {"n_neighbors": [1, 4, 9], "weights": ["uniform", "distance", "gaussian"]}
+RANDOM = np.random.default_rng(0)
+ROWS = RANDOM.integers(4, size=(90, 3)) * 1.0
+LABELS = np.array(["x", "y", "z"])[(ROWS[:, 0] + RANDOM.integers(2, size=90)).astype(int) // 2]
+VALUES = ROWS @ [1, 2, 3] + RANDOM.normal(size=90)
+CLASSIFIERS = nw.KNeighborsClassifierCV, nw.KNeighborsClassifier, LABELS
+REGRESSORS = nw.KNeighborsRegressorCV, nw.KNeighborsRegressor, VALUES
+
+
+def searching_scorer(model, X, y):
+    return -model.kneighbors(X)[0].mean() + np.mean(model.predict(X[::2]) == y[::2])
+
+
+@pytest.mark.parametrize(
+    ("family", "cv", "score", "settings"),
+    [
+        (CLASSIFIERS, 3, None, {}),
+        (CLASSIFIERS, 3, "f1_macro", {"class_weight": "balanced", "tie_break": "nearest"}),
+        (CLASSIFIERS, 3, "neg_log_loss", {"ties": "first"}),
+        (CLASSIFIERS, 3, "roc_auc_ovr", {"p": 1}),
+        (CLASSIFIERS, 3, searching_scorer, {}),
+        (CLASSIFIERS, GroupKFold(3), None, {}),
+        (CLASSIFIERS, 3, None, {"metric": "precomputed"}),
+        (REGRESSORS, 3, None, {}),
+        ((*REGRESSORS[:2], np.c_[VALUES, np.ones(90)]), 3, None, {}),
+        (REGRESSORS, ShuffleSplit(2, random_state=0), "neg_mean_squared_error", {}),
+        (REGRESSORS, KFold(3), "neg_median_absolute_error", {"statistic": "median"}),
+    ],
+)
+def test_scores_equal_those_of_a_grid_search(family, cv, score, settings, monkeypatch):
+    monkeypatch.setattr(scoring, "_HELD_VALUES", 200)  # so that candidates take several searches
+    selecting, plain, y = family
+    rows = pairwise_distances(ROWS) if settings.get("metric") == "precomputed" else ROWS
+    groups = np.arange(90) % 7 if isinstance(cv, GroupKFold) else None
+    ours = selecting(cv=cv, scoring=score, **GRID, **settings).fit(rows, y, groups=groups)
+    refits = GridSearchCV(plain(**settings), GRID, cv=cv, scoring=score).fit(rows, y, groups=groups)
+    assert ours.cv_results_["params"] == refits.cv_results_["params"]
+    for key in ("split1_test_score", "mean_test_score", "std_test_score"):
+        assert_allclose(ours.cv_results_[key], refits.cv_results_[key], atol=1e-12)
+    assert {"n_neighbors": ours.n_neighbors_, "weights": ours.weights_} == refits.best_params_
+    assert_allclose(ours.best_score_, refits.best_score_)
+    assert_array_equal(ours.predict(rows), refits.predict(rows))
+
+
+@pytest.mark.parametrize(
+    ("family", "score", "settings"),
+    [(CLASSIFIERS, "accuracy", {}), (CLASSIFIERS, "balanced_accuracy", {"class_weight": "balanced"}), (REGRESSORS, "r2", {})],
+)
+def test_leave_one_out_equals_refits(family, score, settings):
+    selecting, plain, y = family
+    ours = selecting([2, 7], weights="distance", cv=None, scoring=score, **settings).fit(ROWS, y)
+    for parameters, found in zip(ours.cv_results_["params"], ours.cv_results_["mean_test_score"]):
+        predicted = cross_val_predict(plain(**parameters, **settings), ROWS, y, cv=LeaveOneOut())
+        assert_allclose(found, get_scorer(score)._score_func(y, predicted))
+
+
+@pytest.mark.parametrize("family", [CLASSIFIERS, REGRESSORS])
+def test_row_weights_weigh_votes_and_scores(family):
+    selecting, plain, y = family
+    weights, (train, test) = np.arange(90) % 3, np.split(np.arange(90), [60])
+    ours = selecting([5], weights="uniform", cv=[(train, test)]).fit(sparse.csr_array(ROWS), y, weights)
+    refit = plain(5).fit(ROWS[train], y[train], weights[train])
+    assert_allclose(ours.best_score_, refit.score(ROWS[test], y[test], weights[test]))
+
+
+def test_default_candidates_pass_the_square_root():
+    rows = RANDOM.normal(size=(2500, 2))
+    model = nw.KNeighborsRegressorCV(cv=2).fit(rows, RANDOM.normal(size=2500))
+    assert model.n_neighbors_ > 50  # pure noise is best averaged away
+
+
+def test_an_undefined_score_is_an_error():
+    with pytest.raises(ValueError, match="score is undefined"):
+        nw.KNeighborsRegressorCV(cv=LeaveOneOut()).fit(ROWS[:6], VALUES[:6])

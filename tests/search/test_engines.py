@@ -1,0 +1,119 @@
+"""Every engine gives the oracle's answer, and the same bits, on data made to hurt."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from nearwise import Index
+from nearwise.search import planner
+from support import oracle
+from support.contract import assert_engines_agree
+from support.hard_data import KINDS, metrics, rows_and_queries
+
+ALGORITHMS = ("brute", "kd_tree", "ball_tree")
+EUCLIDEAN = {"metric": "euclidean"}
+ks = st.sampled_from([1, 2, 5, 17, 40, 200, 3000])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "names"),
+    [
+        (np.float64, ["euclidean", "cosine", "seuclidean", "sqeuclidean"]),
+        (np.float64, ["manhattan", "chebyshev", "minkowski", "hamming"]),
+        (np.float32, ["euclidean", "cosine", "seuclidean"]),
+        (np.uint8, ["euclidean", "cosine"]),
+        pytest.param(np.float32, ["manhattan", "chebyshev", "minkowski", "hamming"], marks=pytest.mark.slow),
+        pytest.param(np.uint8, ["manhattan", "chebyshev", "minkowski", "hamming"], marks=pytest.mark.slow),
+    ],
+)
+@given(data=st.data(), k=ks)
+def test_engines_agree_with_the_oracle(dtype, names, data, k):
+    rows, queries = data.draw(rows_and_queries(dtype))
+    metric = data.draw(metrics(rows.shape[1], names))
+    assume(metric["metric"] != "sqeuclidean" or 1e-100 < np.abs(queries).max() < 1e100)
+    assert_engines_agree(rows, queries, metric, k, ALGORITHMS)
+
+
+@pytest.mark.parametrize(("name", "columns"), [("haversine", (2,)), ("mahalanobis", (1, 3, 13))])
+@given(data=st.data(), k=ks)
+def test_metrics_with_derived_points(name, columns, data, k):
+    rows, queries = data.draw(rows_and_queries(columns=columns))
+    assert_engines_agree(rows, queries, data.draw(metrics(rows.shape[1], [name])), k, ALGORITHMS)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+def test_screen_on_principal_axes(kind, name, monkeypatch):
+    monkeypatch.setattr(planner.Planner, "_is_projection_due", lambda *_: True)
+    monkeypatch.setattr(planner.projection, "_SHARE_KEPT", 0.0)  # project however little it helps
+    values = np.asarray(KINDS[kind](np.random.default_rng(1), (4212, 100)), float)
+    assert_engines_agree(values[12:], values[:18], {"metric": name}, 5, ["brute"])
+
+
+def test_wide_rows_are_projected_once_the_queries_pay_for_it():
+    values = KINDS["low rank"](np.random.default_rng(0), (14_000, 128))
+    index = Index(values[:8000], algorithm="brute")
+    before = index.query(values[-20:], 3)
+    assert index._store.snapshot.engines(0, 3, 1)[0]._space.columns == 128
+    after = index.query(values, 3)
+    assert index._store.snapshot.engines(0, 3, 1)[0]._space.columns == 16
+    assert_array_equal(after[0][-20:], before[0])
+    assert_array_equal(after[1][-20:], before[1])
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "chebyshev", "hamming", "cosine"])
+@pytest.mark.parametrize("kind", ["normal", "corners"])
+def test_a_hundred_thousand_columns(name, kind):
+    values = np.asarray(KINDS[kind](np.random.default_rng(0), (40, 100_000)), float)
+    assert_engines_agree(values[2:], values[:3], {"metric": name}, 3, ALGORITHMS)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "chebyshev"])
+@pytest.mark.parametrize("algorithm", ["auto", *ALGORITHMS])
+def test_equal_distances_are_ordered_by_id(name, algorithm):
+    values = np.random.default_rng(0).integers(5, size=(2050, 4)).astype(float)
+    found = Index(values[50:], name, algorithm=algorithm).query(values[:50], 30)
+    assert_array_equal(found, oracle.nearest(values[50:], values[:50], 30, metric=name))
+
+
+@pytest.mark.parametrize("algorithm", ["auto", *ALGORITHMS])
+def test_batch_size_and_threads_change_nothing(algorithm):
+    values = KINDS["heavy tails"](np.random.default_rng(0), (43_000, 6))
+    rows, queries = values[3000:], values[:3000]
+    whole = Index(rows, algorithm="kd_tree", n_jobs=1).query(queries, 7)
+    index = Index(rows, algorithm=algorithm, n_jobs=5)
+    for some in (slice(0, 1), slice(1, 40), slice(None)):
+        assert_array_equal(index.query(queries[some], 7), (whole[0][some], whole[1][some]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "columns", "queries", "engine"),
+    [("normal", 30, 1, "scan"), ("normal", 3, 2000, "kd_tree"), ("normal", 30, 2000, "brute"), ("low rank", 30, 2000, "kd_tree")],
+)
+def test_auto_goes_by_the_data_and_the_batch(kind, columns, queries, engine):
+    rows = KINDS[kind](np.random.default_rng(0), (100_000, columns))
+    index = Index(rows)
+    index.query(rows[:queries], 5)
+    assert index.engine == engine
+
+
+def test_auto_builds_once_single_queries_add_up():
+    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    index = Index(rows)
+    for row in rows[:100]:
+        index.query([row])
+    assert index.engine == "kd_tree"
+
+
+@pytest.mark.parametrize("kind", ["outliers", "rare flags", "wild scales", "heavy tails", "offset", "far clusters", "duplicates", "huger"])
+def test_the_screen_does_not_collapse(kind):
+    """It counts work and not time, so it cannot be flaky."""
+    random = np.random.default_rng(0)
+    values = KINDS[kind](random, (30_200, 20)) * 1.0
+    if kind == "rare flags":
+        values = np.hstack([values / values.std(axis=0), random.normal(size=(len(values), 4))])
+    index = Index(values[200:], algorithm="brute", n_jobs=1)
+    index.query(values[:200], 5)
+    assert index._store.snapshot.engines(0, 5, 1)[0].nominated_per_query < 300
