@@ -22,18 +22,26 @@ def test_four_rows_share_fifth_place():
     for k in (1, 3, 5):
         model = KNeighborsClassifier(k).fit(rows, labels)
         assert model.predict([(3.5, 3)]) == "A"
-    assert_allclose(model.kneighbors([(3.5, 3)], 8)[0], [[1.12, 1.80, 1.80, 2.06, 2.5, 2.5, 2.5, 2.5]], atol=0.005)
+    assert_allclose(
+        model.kneighbors([(3.5, 3)], 8)[0], [[1.12, 1.80, 1.80, 2.06, 2.5, 2.5, 2.5, 2.5]], atol=0.005
+    )
     assert_allclose(model.predict_proba([(3.5, 3)]), [[0.5, 0.5]])
 
 
 def test_scaling_changes_the_answer():
-    rows, labels, query = [(800, 2), (1500, 3), (2000, 4)], ["affordable", "affordable", "expensive"], [(1400, 4)]
+    rows, labels, query = (
+        [(800, 2), (1500, 3), (2000, 4)],
+        ["affordable", "affordable", "expensive"],
+        [(1400, 4)],
+    )
     plain = KNeighborsClassifier(1).fit(rows, labels)
     assert plain.predict(query) == "affordable"
     assert_allclose(plain.kneighbors(query)[0], 100.00, atol=0.005)
     scaled = make_pipeline(MinMaxScaler(), KNeighborsClassifier(1)).fit(rows, labels)
     assert scaled.predict(query) == "expensive"
-    assert_allclose(scaled[-1].kneighbors(scaled[0].transform(query), 3)[0], [[0.500, 0.507, 1.118]], atol=0.0005)
+    assert_allclose(
+        scaled[-1].kneighbors(scaled[0].transform(query), 3)[0], [[0.500, 0.507, 1.118]], atol=0.0005
+    )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -46,7 +54,9 @@ def test_timestamps(algorithm):
 def test_a_shifted_column_changes_nothing(algorithm):
     values = np.random.default_rng(0).normal(size=(2500, 16))
     shifted = values + np.eye(16)[3] * 1.7e9
-    plain, moved = (Index(each[:2000], algorithm=algorithm).query(each[2000:], 5)[1] for each in (values, shifted))
+    plain, moved = (
+        Index(each[:2000], algorithm=algorithm).query(each[2000:], 5)[1] for each in (values, shifted)
+    )
     assert_array_equal(plain, moved)
 
 
@@ -72,8 +82,12 @@ def test_a_split_vote_can_go_to_the_nearest(name):
 
 def test_row_and_class_weights():
     rows, labels = [[0], [1], [2]], [0, 1, 1]
-    assert_allclose(KNeighborsClassifier(3).fit(rows, labels, [5, 1, 1]).predict_proba([[0]]), [[5 / 7, 2 / 7]])
-    assert_allclose(KNeighborsClassifier(3, class_weight="balanced").fit(rows, labels).predict_proba([[0]]), 0.5)
+    assert_allclose(
+        KNeighborsClassifier(3).fit(rows, labels, [5, 1, 1]).predict_proba([[0]]), [[5 / 7, 2 / 7]]
+    )
+    assert_allclose(
+        KNeighborsClassifier(3, class_weight="balanced").fit(rows, labels).predict_proba([[0]]), 0.5
+    )
 
 
 def test_rows_with_nothing_in_common_do_not_vote():

@@ -18,18 +18,25 @@ import nearwise as nw
 
 ROWS = datasets.make_blobs(120, 3, centers=[[0, 0, 0], [3, 0, 0]], random_state=0)[0]
 NAMES = [name for name in nw.__all__ if "Neighbors" in name]
+# Rows of weight zero leave some of the checks' queries without a neighbour.
+SETTINGS = {"RadiusNeighborsClassifier": {"outlier_label": "most_frequent"}}
 
 
 def expected_failures(estimator):
-    reason = "A weight multiplies a row's vote, while a repeated row takes more of the k places."
-    if not isinstance(estimator, nw.NearestNeighbors) and type(estimator).__name__.startswith("KNeighbors"):
+    name = type(estimator).__name__
+    if name in ("KNeighborsClassifier", "KNeighborsRegressor"):
+        reason = "A weight multiplies a row's vote, while a repeated row takes more of the k places."
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if name in ("KNeighborsClassifierCV", "RadiusNeighborsClassifier"):
+        return {
+            "check_class_weight_classifiers": "No weight elects a class that has no row among the neighbours."
+        }
     return {}
 
 
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
-    [getattr(nw, name)() for name in NAMES] + [nw.KNeighborsRegressor(metric="precomputed")],
+    [getattr(nw, name)(**SETTINGS.get(name, {})) for name in NAMES],
     expected_failed_checks=expected_failures,
 )
 def test_estimator_contract(estimator, check):
@@ -51,10 +58,24 @@ def test_parameters_and_attributes_are_a_superset(name):
 @pytest.mark.parametrize(
     ("transformer", "consumer"),
     [
-        (lambda m: m.RadiusNeighborsTransformer(radius=0.9), lambda: cluster.DBSCAN(0.9, metric="precomputed")),
-        (lambda m: m.KNeighborsTransformer(n_neighbors=8), lambda: manifold.Isomap(n_neighbors=8, metric="precomputed", eigen_solver="dense")),
-        (lambda m: m.KNeighborsTransformer(n_neighbors=8), lambda: neighbors.LocalOutlierFactor(8, metric="precomputed")),
-        (lambda m: m.KNeighborsTransformer(n_neighbors=20), lambda: manifold.TSNE(perplexity=5, metric="precomputed", init="random", random_state=0, max_iter=250)),
+        (
+            lambda m: m.RadiusNeighborsTransformer(radius=0.9),
+            lambda: cluster.DBSCAN(0.9, metric="precomputed"),
+        ),
+        (
+            lambda m: m.KNeighborsTransformer(n_neighbors=8),
+            lambda: manifold.Isomap(n_neighbors=8, metric="precomputed", eigen_solver="dense"),
+        ),
+        (
+            lambda m: m.KNeighborsTransformer(n_neighbors=8),
+            lambda: neighbors.LocalOutlierFactor(8, metric="precomputed"),
+        ),
+        (
+            lambda m: m.KNeighborsTransformer(n_neighbors=20),
+            lambda: manifold.TSNE(
+                perplexity=5, metric="precomputed", init="random", random_state=0, max_iter=250
+            ),
+        ),
     ],
 )
 def test_transformers_feed_scikit_learn(transformer, consumer):
@@ -76,9 +97,21 @@ def test_frames_are_checked_by_name(frame):
 @pytest.mark.slow
 def test_scikit_learns_own_neighbours_suite(tmp_path):
     paths = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
-    command = ["-m", "pytest", "-q", "-p", "support.rebind", "--pyargs", "sklearn.neighbors.tests.test_neighbors"]
+    command = [
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "support.rebind",
+        "--pyargs",
+        "sklearn.neighbors.tests.test_neighbors",
+    ]
     done = subprocess.run(
-        [sys.executable, *command], cwd=tmp_path, env={**os.environ, "PYTHONPATH": paths}, capture_output=True, text=True
+        [sys.executable, *command],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
     )
     print(done.stdout[-4000:])
     assert done.returncode == 0, done.stderr

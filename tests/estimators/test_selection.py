@@ -5,7 +5,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import get_scorer, pairwise_distances
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, LeaveOneOut, ShuffleSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    ShuffleSplit,
+    cross_val_predict,
+)
 
 import nearwise as nw
 from nearwise.estimators import scoring
@@ -56,7 +63,11 @@ def test_scores_equal_those_of_a_grid_search(family, cv, score, settings, monkey
 
 @pytest.mark.parametrize(
     ("family", "score", "settings"),
-    [(CLASSIFIERS, "accuracy", {}), (CLASSIFIERS, "balanced_accuracy", {"class_weight": "balanced"}), (REGRESSORS, "r2", {})],
+    [
+        (CLASSIFIERS, "accuracy", {}),
+        (CLASSIFIERS, "balanced_accuracy", {"class_weight": "balanced"}),
+        (REGRESSORS, "r2", {}),
+    ],
 )
 def test_leave_one_out_equals_refits(family, score, settings):
     selecting, plain, y = family

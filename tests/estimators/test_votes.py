@@ -23,7 +23,9 @@ def elections(draw):
     random, count = draw(seeds), draw(st.sampled_from([30, 300, 1300]))
     kind = draw(st.sampled_from(["normal", "lattice", "duplicates", "identical", "rare flags"]))
     values = KINDS[kind](random, (count + 4, draw(st.sampled_from([1, 2, 9])))) * 1.0
-    row_weights = random.choice([0, 0.1, 1, 7], count, p=[0.1, 0.3, 0.3, 0.3]) if draw(st.booleans()) else None
+    row_weights = (
+        random.choice([0, 0.1, 1, 7], count, p=[0.1, 0.3, 0.3, 0.3]) if draw(st.booleans()) else None
+    )
     settings = {
         "n_neighbors": draw(st.sampled_from([1, 2, 6, 15] if count < 300 else [1, 2, 6, 15, 200])),
         "weights": draw(st.sampled_from([*WEIGHTINGS, by_rank])),
@@ -51,7 +53,10 @@ def expected_shares(rows, row_weights, queries, settings, labels=None):
 def test_classes(election, class_weight, tie_break):
     rows, labels, row_weights, queries, settings = election
     model = nw.KNeighborsClassifier(class_weight=class_weight, tie_break=tie_break, **settings)
-    probabilities, winners = model.fit(rows, labels, row_weights).predict_proba(queries), model.predict(queries)
+    probabilities, winners = (
+        model.fit(rows, labels, row_weights).predict_proba(queries),
+        model.predict(queries),
+    )
     expected = expected_shares(rows, row_weights, queries, settings, labels if class_weight else None)
     for (to_rows, shares), found, winner in zip(expected, probabilities, winners):
         totals = oracle.totals(shares, labels)
@@ -66,12 +71,18 @@ def test_classes(election, class_weight, tie_break):
 def test_values(election, statistic):
     rows, labels, row_weights, queries, settings = election
     targets = labels * 1.7 + np.arange(len(rows)) % 5
-    found = nw.KNeighborsRegressor(statistic=statistic, **settings).fit(rows, targets, row_weights).predict(queries)
+    found = (
+        nw.KNeighborsRegressor(statistic=statistic, **settings)
+        .fit(rows, targets, row_weights)
+        .predict(queries)
+    )
     for (_, shares), value in zip(expected_shares(rows, row_weights, queries, settings), found):
         if statistic == "mean":
             assert_allclose(value, sum(share * targets[row] for row, share in shares.items()), atol=1e-10)
         else:
-            assert_allclose(value, oracle.quantile(shares, targets, 0.5 if statistic == "median" else statistic))
+            assert_allclose(
+                value, oracle.quantile(shares, targets, 0.5 if statistic == "median" else statistic)
+            )
 
 
 @pytest.mark.filterwarnings("ignore:Outlier label")
@@ -147,7 +158,11 @@ def test_a_class_of_weight_zero_is_absent():
 
 def test_a_refused_partial_fit_changes_nothing():
     model = nw.KNeighborsClassifier(1).fit([[0], [5]], ["a", "b"])
-    for rows, labels, cause in [([[np.nan]], ["c"], "NaN"), ([[1]], [3], "cannot be ordered"), ([[1]], ["a", "b"], "1 and 2")]:
+    for rows, labels, cause in [
+        ([[np.nan]], ["c"], "NaN"),
+        ([[1]], [3], "cannot be ordered"),
+        ([[1]], ["a", "b"], "1 and 2"),
+    ]:
         with pytest.raises(ValueError, match=cause):
             model.partial_fit(rows, labels)
     assert (model.n_samples_fit_, model.classes_.tolist()) == (2, ["a", "b"])

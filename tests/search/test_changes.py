@@ -18,7 +18,9 @@ from support.hard_data import KINDS, seeds
     kind=st.sampled_from(["normal", "lattice", "duplicates"]),
     metric=st.sampled_from(["euclidean", "cosine", "canberra"]),
     algorithm=st.sampled_from(planner.ALGORITHMS),
-    steps=st.lists(st.tuples(st.sampled_from(["add", "remove", "pickle"]), st.sampled_from([1, 30, 900])), max_size=6),
+    steps=st.lists(
+        st.tuples(st.sampled_from(["add", "remove", "pickle"]), st.sampled_from([1, 30, 900])), max_size=6
+    ),
 )
 def test_any_history_equals_a_fresh_build(random, kind, metric, algorithm, steps):
     pool = KINDS[kind](random, (7000, 3)) * 1.0

@@ -90,7 +90,12 @@ def test_batch_size_and_threads_change_nothing(algorithm):
 
 @pytest.mark.parametrize(
     ("kind", "columns", "queries", "engine"),
-    [("normal", 30, 1, "scan"), ("normal", 3, 2000, "kd_tree"), ("normal", 30, 2000, "brute"), ("low rank", 30, 2000, "kd_tree")],
+    [
+        ("normal", 30, 1, "scan"),
+        ("normal", 3, 2000, "kd_tree"),
+        ("normal", 30, 2000, "brute"),
+        ("low rank", 30, 2000, "kd_tree"),
+    ],
 )
 def test_auto_goes_by_the_data_and_the_batch(kind, columns, queries, engine):
     rows = KINDS[kind](np.random.default_rng(0), (100_000, columns))
@@ -107,7 +112,10 @@ def test_auto_builds_once_single_queries_add_up():
     assert index.engine == "kd_tree"
 
 
-@pytest.mark.parametrize("kind", ["outliers", "rare flags", "wild scales", "heavy tails", "offset", "far clusters", "duplicates", "huger"])
+@pytest.mark.parametrize(
+    "kind",
+    ["outliers", "rare flags", "wild scales", "heavy tails", "offset", "far clusters", "duplicates", "huger"],
+)
 def test_the_screen_does_not_collapse(kind):
     """It counts work and not time, so it cannot be flaky."""
     random = np.random.default_rng(0)

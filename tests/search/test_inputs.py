@@ -68,7 +68,7 @@ def test_a_bad_value_is_placed_in_a_large_table():
         ({"metric_params": {"W": [1, 1]}}, "no parameter 'W'"),
         ({"metric": "seuclidean"}, "variances"),
         ({"metric": "seuclidean", "metric_params": {"V": [1, 0]}}, "column 1 is 0"),
-        ({"metric": "mahalanobis", "metric_params": {"VI": [[1, 0], [0, -1]]}}, "semi-definite"),
+        ({"metric": "mahalanobis", "metric_params": {"VI": [[1, 0]]}}, "2 x 2 matrix"),
         ({"algorithm": "octree"}, "Unknown algorithm"),
         ({"n_jobs": 0}, "n_jobs"),
     ],

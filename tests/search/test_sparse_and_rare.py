@@ -48,7 +48,9 @@ def test_every_name_of_scikit_learn_is_known():
     assert set().union(*VALID_METRICS.values()) - {"pyfunc"} <= METRIC_NAMES
 
 
-@pytest.mark.parametrize("name", ["braycurtis", "canberra", "correlation", "dice", "jaccard", "russellrao", "yule"])
+@pytest.mark.parametrize(
+    "name", ["braycurtis", "canberra", "correlation", "dice", "jaccard", "russellrao", "yule"]
+)
 def test_rare_metrics_across_tiles(name, monkeypatch):
     monkeypatch.setattr(pairwise, "_TILE", 100)
     values = np.random.default_rng(0).integers(3, size=(70, 12))

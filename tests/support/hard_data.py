@@ -11,7 +11,9 @@ def _outliers(random, shape):
 
 
 def _low_rank(random, shape):
-    return random.normal(size=(shape[0], 3)) @ random.normal(size=(3, shape[1])) + 1e-3 * random.normal(size=shape)
+    return random.normal(size=(shape[0], 3)) @ random.normal(size=(3, shape[1])) + 1e-3 * random.normal(
+        size=shape
+    )
 
 
 KINDS = {
@@ -26,7 +28,9 @@ KINDS = {
     "outliers": _outliers,
     "rare flags": lambda random, shape: random.random(size=shape) < 0.02,
     "wild scales": lambda random, shape: random.normal(size=shape) * 10.0 ** random.integers(-9, 9, shape[1]),
-    "far clusters": lambda random, shape: random.normal(size=shape) + 1e6 * random.integers(3, size=(shape[0], 1)),
+    "far clusters": lambda random, shape: (
+        random.normal(size=shape) + 1e6 * random.integers(3, size=(shape[0], 1))
+    ),
     "sorted": lambda random, shape: np.sort(random.normal(size=shape), axis=0),
     "low rank": _low_rank,
     "tiny": lambda random, shape: random.normal(size=shape) * 1e-30,
@@ -43,7 +47,9 @@ seeds = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 @st.composite
 def rows_and_queries(draw, dtype=np.float64, columns=(1, 2, 3, 8, 13, 70, 300), most_rows=3000):
     """Queries are fresh rows, copies of rows, rows nudged a little, and rows far outside."""
-    kinds = _BYTES if dtype == np.uint8 else [k for k in KINDS if dtype == np.float64 or k not in _BEYOND_FLOAT32]
+    kinds = (
+        _BYTES if dtype == np.uint8 else [k for k in KINDS if dtype == np.float64 or k not in _BEYOND_FLOAT32]
+    )
     kind, random = draw(st.sampled_from(kinds)), draw(seeds)
     count = min(most_rows, draw(st.sampled_from([1, 2, 33, 200, 1100, 3000])))
     values = np.asarray(KINDS[kind](random, (count + 5, draw(st.sampled_from(columns)))), dtype)

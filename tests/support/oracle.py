@@ -48,10 +48,13 @@ def nearest(rows, queries, k, **metric):
     return np.take_along_axis(matrix, ids, axis=1), ids
 
 
-def place_weights(places, weights):
+def place_weights(places, weights, ties):
     """The weight of each of the sorted distances `places`."""
     if callable(weights):
-        return list(weights(np.array([places]))[0])
+        given = weights(np.array([places]))[0]
+        return (
+            [given[np.isclose(places, d, 1e-9, 0)].mean() for d in places] if ties == "share" else list(given)
+        )
     if weights in ("distance", "inverse_square"):
         power = 1 if weights == "distance" else 2
         return [float(d == 0) if places[0] == 0 else d**-power for d in places]
@@ -71,7 +74,7 @@ def shares(to_rows, row_weights, k=None, radius=None, weights="uniform", ties="s
     listed = present[:k] if k else [(d, row) for d, row in present if d <= radius]
     if not listed:
         return {}
-    worth = dict(zip((row for _, row in listed), place_weights([d for d, _ in listed], weights)))
+    worth = dict(zip((row for _, row in listed), place_weights([d for d, _ in listed], weights, ties)))
     if k and ties == "share":
         tied = [row for d, row in present if abs(d - listed[-1][0]) <= 1e-9 * listed[-1][0]]
         worth |= dict.fromkeys(tied, sum(worth.get(row, 0) for row in tied) / len(tied))

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import DistanceMetric
 from sklearn.utils.validation import validate_data
 
 from nearwise.metrics.names import NAMED_POWERS
+from nearwise.metrics.pairwise import is_distance_object
 from nearwise.runtime.threads import count_threads
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.store import RowStore, Settings
@@ -45,6 +45,8 @@ class NeighborsBase(Saveable, BaseEstimator):
     p: float | None
     metric_params: dict[str, Any] | None
     n_jobs: int | None
+    n_neighbors: Any = None
+    radius: Any = None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_store" in vars(self)
@@ -88,6 +90,8 @@ class NeighborsBase(Saveable, BaseEstimator):
         """Start afresh with these rows. A fit that fails leaves the estimator unfitted."""
         if isinstance(X, NeighborsBase):
             X = X._training_rows()
+        elif hasattr(X, "query") and hasattr(X, "get_arrays"):  # scikit-learn's KDTree or BallTree
+            X = np.asarray(X.data)
         self.__dict__.pop("_store", None)
         self._check_parameters()
         table = self._table(X, reset=True)
@@ -105,8 +109,7 @@ class NeighborsBase(Saveable, BaseEstimator):
         self._store.add(table, "X", count_threads(self.n_jobs))
 
     def _settings(self) -> Settings:
-        metric = _PairOf(self.metric) if _is_distance_object(self.metric) else self.metric
-        return Settings(metric, self.p, self.metric_params, self.algorithm)
+        return Settings(self.metric, self.p, self.metric_params, self.algorithm)
 
     def _check_algorithm(self, snapshot: Snapshot) -> None:
         """Warn and refuse where scikit-learn does, unless our trees can do the job."""
@@ -123,7 +126,7 @@ class NeighborsBase(Saveable, BaseEstimator):
                 stacklevel=4,
             )
         lacks_boxes = (
-            self.algorithm == "kd_tree" and metric.formula is None and not _is_distance_object(self.metric)
+            self.algorithm == "kd_tree" and metric.formula is None and not is_distance_object(self.metric)
         )
         if lacks_boxes or (is_tree and isinstance(metric.name, str) and metric.name in _NOT_FOR_TREES):
             raise ValueError(
@@ -211,17 +214,3 @@ def _stack(upper: Any, lower: Any) -> Any:
     return (
         sparse.vstack([upper, lower], format="csr") if sparse.issparse(upper) else np.vstack([upper, lower])
     )
-
-
-def _is_distance_object(metric: Any) -> bool:
-    return isinstance(metric, DistanceMetric)
-
-
-class _PairOf:
-    """One of scikit-learn's `DistanceMetric` objects as a function of two rows."""
-
-    def __init__(self, metric: Any) -> None:
-        self._metric = metric
-
-    def __call__(self, left: Any, right: Any) -> float:
-        return self._metric.pairwise(left.reshape(1, -1), right.reshape(1, -1))[0, 0]

@@ -65,7 +65,7 @@ class Classifier(ClassifierMixin, Supervised):
             columns = [
                 known[column.astype(np.int64)] for (_, known, _), column in zip(merged, self._targets.T)
             ]
-            self._targets, self._electorate = np.stack(columns, axis=1, dtype=np.float64), None
+            self._targets, self._derived = np.stack(columns, axis=1, dtype=np.float64), {}
         self._set_classes([labels for labels, *_ in merged], check_names=False)
 
     def _set_classes(self, labels: list[np.ndarray], check_names: bool) -> None:
@@ -77,7 +77,7 @@ class Classifier(ClassifierMixin, Supervised):
             )
         self._class_weights = [_class_weights(*pair, check_names) for pair in zip(each, labels)]
         self._labels = labels
-        self._ballot_classes: list[Classes] | None = None
+        self._derived.pop("classes", None)
 
     def _given_targets(self) -> np.ndarray:
         return self._named(self._targets.astype(np.int64))
@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, Supervised):
         return np.bincount(self._targets[:, output].astype(np.int64), weights, len(self._labels[output]))
 
     def _classes_in_vote(self) -> list[Classes]:
-        classes, nearest_wins = self._ballot_classes, self.tie_break == "nearest"
+        classes, nearest_wins = self._derived.get("classes"), self.tie_break == "nearest"
         if classes is None or classes[0].nearest_wins != nearest_wins:
             classes = []
             for output, weights in enumerate(self._class_weights):
@@ -108,7 +108,7 @@ class Classifier(ClassifierMixin, Supervised):
                 classes.append(
                     Classes(balanced if weights is None else weights, weights is None, nearest_wins)
                 )
-            self._ballot_classes = classes
+            self._derived["classes"] = classes
         return classes
 
     def _elect(self, X: Any, rules: Sequence[Rule], with_probabilities: bool) -> list[list[np.ndarray]]:
@@ -328,7 +328,7 @@ class RadiusNeighborsClassifier(RadiusVote, _Growing):
     def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
         if self.outlier_label is None:
             raise ValueError(
-                f"No neighbors found for test samples {queries}. Widen the radius, or set outlier_label."
+                f"No neighbors found for test samples {queries}. Widen radius, or give their class as outlier_label."
             )
         for labels, label, result in zip(self._labels, self.outlier_label_, results):
             if not (labels == label).any():

@@ -26,8 +26,6 @@ def check_mode(mode: Any) -> None:
 
 
 class KNeighborsLookup(NeighborsBase):
-    n_neighbors: Any
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._check_n_neighbors()
@@ -66,8 +64,6 @@ class KNeighborsLookup(NeighborsBase):
 
 
 class RadiusLookup(NeighborsBase):
-    radius: Any
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.radius is not None:

@@ -50,7 +50,7 @@ class Supervised(NeighborsBase):
                 self._checked_targets(y, rows.shape[0]),
                 _checked_weights(sample_weight, rows.shape[0]),
             )
-            self._electorate: Electorate | None = None
+            self._derived: dict[str, Any] = {}  # what votes work out from the fitted state, and reuse
             self._row_weights = weights
             self._targets = self._start_targets(y)
             self._drop_weightless(rows, 0)
@@ -129,7 +129,7 @@ class Supervised(NeighborsBase):
     ) -> None:
         """Hold a vote for each query under each rule. `make_count` is told how many queries there are."""
         snapshot, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
-        electorate = self._electorate
+        electorate = self._derived.get("electorate")
         if (
             electorate is None
             or electorate.snapshot is not snapshot
@@ -140,14 +140,14 @@ class Supervised(NeighborsBase):
                 electorate = Electorate(
                     snapshot, self._targets, self._row_weights, self._is_averaged(), electorate
                 )
-                self._electorate = electorate
+                self._derived["electorate"] = electorate
         own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
         electorate.vote(queries, own_rows, rules, make_count(queries.shape[0]), threads, each_twin)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if "_electorate" in state:
-            state["_electorate"] = None
+        if "_derived" in state:
+            state["_derived"] = {}
         return state
 
     def _export(self) -> dict[str, Any]:

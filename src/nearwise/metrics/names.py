@@ -2,14 +2,14 @@
 
 import difflib
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from nearwise.metrics import scorer
-from nearwise.metrics.pairwise import PAIRWISE_NAMES
+from nearwise.metrics.pairwise import PAIRWISE_NAMES, is_distance_object
 from nearwise.metrics.scorer import Formula
 
 # The metrics of our own engines: name -> (kind, the p of its Minkowski form, parameters).
@@ -41,7 +41,7 @@ METRIC_NAMES = frozenset({*_NATIVE, *_ALIASES, *PAIRWISE_NAMES})
 class Metric:
     """A distance. With a `formula` it runs on our engines; without, it is computed pair by pair."""
 
-    name: str | Callable[..., float]
+    name: Any  # or a function of two rows, or a `DistanceMetric`
     params: dict[str, Any] = field(default_factory=dict)
     formula: Formula | None = None
 
@@ -51,7 +51,7 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
     params = dict(params or {})
     if name == "pyfunc":
         name = params.pop("func", None)
-    if callable(name):
+    if callable(name) or is_distance_object(name):
         return Metric(name, params)
     if not isinstance(name, str) or name not in METRIC_NAMES:
         close = difflib.get_close_matches(str(name).lower(), METRIC_NAMES, 1)
@@ -74,6 +74,8 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
     if name == "minkowski":
         power = params["p"] = float(p)
     factor = _mahalanobis_factor(params, columns) if name == "mahalanobis" else np.empty((0, 0))
+    if factor is None:
+        return Metric(name, {"VI": params["VI"] if "VI" in params else np.linalg.inv(params["V"])})
     return Metric(name, params, Formula(kind, power, _column_scales(name, power, params, columns), factor))
 
 
@@ -106,8 +108,8 @@ def _per_column(values: np.ndarray, what: str, columns: int) -> np.ndarray:
     return values
 
 
-def _mahalanobis_factor(params: dict[str, Any], columns: int) -> np.ndarray:
-    """A matrix F whose ``F.T @ F`` is the inverse covariance."""
+def _mahalanobis_factor(params: dict[str, Any], columns: int) -> np.ndarray | None:
+    """A matrix F whose ``F.T @ F`` is the inverse covariance. None if that is indefinite, and has none."""
     matrix = params.get("VI", params.get("V"))
     if matrix is None:
         raise ValueError("The mahalanobis metric needs a covariance V, or its inverse VI, in metric_params.")
@@ -121,5 +123,5 @@ def _mahalanobis_factor(params: dict[str, Any], columns: int) -> np.ndarray:
     sizes[sizes == 0] = 1.0
     spreads, axes = np.linalg.eigh((inverse + inverse.T) / 2 / np.outer(sizes, sizes))
     if spreads[0] < -1e-8 * spreads[-1]:
-        raise ValueError("V or VI must be positive semi-definite, or some distances are imaginary.")
+        return None
     return np.ascontiguousarray((axes * np.sqrt(spreads.clip(0))).T * sizes)

@@ -1,6 +1,5 @@
 """Metrics that our engines do not know: a tile of distances at a time, from SciPy or a callable."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,12 @@ PAIRWISE_NAMES = frozenset(
 )
 
 
-def distance_tile(
-    metric: str | Callable[..., float], params: dict[str, Any], queries: Any, rows: Any
-) -> np.ndarray:
+def is_distance_object(metric: Any) -> bool:
+    """Whether this is one of scikit-learn's `DistanceMetric` objects."""
+    return hasattr(metric, "pairwise")
+
+
+def distance_tile(metric: Any, params: dict[str, Any], queries: Any, rows: Any) -> np.ndarray:
     """The distance from each query to each row. NaN means that the pair has none."""
     from scipy.spatial.distance import cdist  # slow to import, and seldom needed
 
@@ -24,6 +26,8 @@ def distance_tile(
     queries, rows = (
         np.asarray(each.toarray() if sparse.issparse(each) else each, np.float64) for each in (queries, rows)
     )
+    if is_distance_object(metric):
+        return metric.pairwise(queries, rows).astype(np.float64, copy=False)
     if metric == "nan_euclidean":
         return _nan_euclidean(queries, rows, **params)
     if metric in _BOOLEAN:

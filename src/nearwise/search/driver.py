@@ -23,6 +23,7 @@ class Wanted(NamedTuple):
     radius: Any = np.inf  # one for all queries, or an array with one each
     ties: bool = False  # also the rows as far away as the k-th
     each_twin: bool = True  # if not, identical rows are listed, and counted towards k, once
+    allow_fewer: bool = False  # than k, where a rare metric leaves some distances undefined
 
 
 class Found(NamedTuple):
@@ -52,8 +53,9 @@ def search(snapshot: Snapshot, queries: Any, wanted: Wanted, deliver: Deliver, t
     # Ties and radii need a guess at the room. A query that overflows it is searched once more.
     room = min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count)
     leeway = 1.0 + TIE_TOLERANCE if wanted.ties else 1.0
-    fewest = k
     formula = snapshot.metric.formula
+    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
+    fewest = min(k, 1) if may_lack else k
     underflow = SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan
 
     def collect(positions: Any, rooms: np.ndarray, bounds: np.ndarray, k: int) -> None:

@@ -14,6 +14,8 @@ from scipy import sparse
 
 Arrays = dict[str, np.ndarray]
 
+_LONGEST_RANGE = 1 << 20  # the one value whose size a file's own does not bound
+
 
 def _public_class(name: str) -> Any:
     """One of nearwise's own saveable classes, or None."""
@@ -97,7 +99,7 @@ def decode(form: Any, arrays: Arrays) -> Any:
             return float(text)
         case "tuple", list(items):
             return tuple(items)
-        case "range", [start, stop, step]:
+        case "range", [start, stop, step] if len(range(start, stop, step)) <= _LONGEST_RANGE:
             return range(start, stop, step)
         case "dict", list(pairs):
             return dict(pairs)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.search.driver import Found, Wanted, search
+from nearwise.search.driver import TIE_TOLERANCE, Found, Wanted, search
 from nearwise.search.lists import Ragged, entries_of
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.twins import NO_TWINS
@@ -74,7 +74,8 @@ class Electorate:
         """
         share_ties, radius, k = rules[0].share_ties, rules[0].radius, max(rule.k for rule in rules)
         # Twins can vote as one only if they all get the same share.
-        each_twin = each_twin or not share_ties or any(callable(rule.weights) for rule in rules)
+        any_given = any(callable(rule.weights) for rule in rules)
+        each_twin = each_twin or any_given or not share_ties
         twins = NO_TWINS if each_twin else self.snapshot.twins
         counts, ballots = (_NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
         listed_as = own_rows
@@ -92,7 +93,9 @@ class Electorate:
                 share_out(poll, rule.k or _EVERYONE, share_ties and k > 0, weighting, given)
                 count(index, positions, poll, ballots)
 
-        wanted = Wanted(k and k + (own_rows is not None), radius, share_ties and k > 0, each_twin)
+        wanted = Wanted(
+            k and k + (own_rows is not None), radius, share_ties and k > 0, each_twin, not any_given
+        )
         search(self.snapshot, queries, wanted, deliver, threads)
 
 
@@ -108,6 +111,12 @@ def _given_weights(poll: Poll, rule: Rule) -> np.ndarray:
         listed = distances.reshape(-1, rule.k)
     else:
         listed, _ = Ragged(np.append(0, np.cumsum(sizes)), distances, entries).per_query()
+    weights = call_weights(rule.weights, listed, sizes)
+    if rule.share_ties and len(weights):  # a function of rank must not tell equally distant rows apart
+        is_first = np.diff(distances, prepend=0) > TIE_TOLERANCE * distances
+        is_first[(np.cumsum(sizes) - sizes)[sizes > 0]] = True
+        runs = np.cumsum(is_first) - 1
+        weights = (np.bincount(runs, weights) / np.bincount(runs))[runs]
     given = np.zeros(len(found.rows))
-    given[entries] = call_weights(rule.weights, listed, sizes)
+    given[entries] = weights
     return given

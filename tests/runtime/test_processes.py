@@ -1,0 +1,147 @@
+"""nearwise inside other people's programs: threads, processes, signals and the compile cache."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import threadpoolctl
+from numpy.testing import assert_array_equal
+
+import nearwise as nw
+from nearwise.runtime.threads import count_threads, run_each, split
+
+ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
+
+
+def test_many_threads_query_while_rows_are_added():
+    model = nw.KNeighborsRegressor(1).fit(ROWS[:20_000], np.arange(20_000))
+
+    def grow():
+        for start in range(20_000, 30_000, 50):
+            model.partial_fit(ROWS[start : start + 50], np.arange(start, start + 50))
+
+    def query(start):
+        assert_array_equal(model.predict(ROWS[start : start + 100]), np.arange(start, start + 100))
+
+    with ThreadPoolExecutor(8) as pool:
+        growing = pool.submit(grow)
+        list(pool.map(query, range(0, 20_000, 100)))
+        growing.result()
+    query(29_900)
+
+
+def _query_into(index, results):
+    results.put(index.query(ROWS[:5000])[1].ravel())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_use_after_a_fork():
+    index, context = nw.Index(ROWS, n_jobs=3), multiprocessing.get_context("fork")
+    index.query(ROWS)  # starts threads, which the child will not have
+    results = context.Queue()
+    child = context.Process(target=_query_into, args=(index, results))
+    child.start()
+    assert_array_equal(results.get(timeout=120), np.arange(5000))
+    child.join()
+
+
+def test_use_under_spawn():
+    index = nw.Index(ROWS)
+    expected = index.query(ROWS[:5000], 2)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert_array_equal(pool.apply(index.query, (ROWS[:5000], 2)), expected)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_one_thread_inside_a_joblib_worker(backend):
+    inside = joblib.Parallel(2, backend=backend)(joblib.delayed(count_threads)(each) for each in (None, 3))
+    assert inside == [1, 3]
+    assert count_threads(None) == count_threads(-1) == joblib.cpu_count()
+
+
+def test_no_global_state_changes():
+    def state():
+        return (
+            threadpoolctl.threadpool_info(),
+            list(warnings.filters),
+            np.geterr(),
+            np.random.get_state()[1].tolist(),
+        )
+
+    kind, before = nw.KNeighborsClassifierCV, state()
+    kind().fit(ROWS[:3000], ROWS[:3000, 0] > 0).predict(ROWS)
+    assert state() == before
+
+
+def test_an_error_in_a_helper_thread_reaches_the_caller():
+    both_running = threading.Barrier(2)
+
+    def work(_):
+        both_running.wait(60)
+        if threading.current_thread().name.startswith("nearwise"):
+            raise KeyError("from a helper")
+
+    with pytest.raises(KeyError, match="from a helper"):
+        run_each(work, range(2), 2)
+
+
+@pytest.mark.parametrize("count", [1, 7, 64, 100_000])
+def test_blocks_cover_the_work_and_fill_64_threads(count):
+    blocks = split(count, 1e6, 64, fewest=384)
+    assert [index for block in blocks for index in range(block.start, block.stop)] == list(range(count))
+    assert len(blocks) >= min(count, 64)
+
+
+PROGRAM = """
+import nearwise
+from nearwise.search.scan import _scan
+print(nearwise.Index([[0.0]], "manhattan").query([[3.0]])[0].item(), len(_scan.stats.cache_hits))
+"""
+
+
+def start(folder, **environment):
+    """Run PROGRAM on the copy of the package in `folder`."""
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    environment = {**inherited, "PYTHONPATH": str(folder), **environment}
+    return subprocess.Popen(
+        [sys.executable, "-c", PROGRAM], env=environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+@pytest.fixture
+def package(tmp_path):
+    return shutil.copytree(
+        Path(nw.__file__).parent, tmp_path / "nearwise", ignore=shutil.ignore_patterns("__pycache__")
+    )
+
+
+@pytest.mark.slow
+def test_the_cache_is_shared_and_never_stale(package):
+    at_once = [start(package.parent) for _ in range(3)]
+    assert [process.communicate()[0].split()[0] for process in at_once] == ["3.0"] * 3
+    assert start(package.parent).communicate()[0] == "3.0 1\n"
+    scorer = package / "metrics" / "scorer.py"  # inlined into the kernel, but not the file that defines it
+    scorer.write_text(
+        scorer.read_text().replace("return magnitude(difference)", "return magnitude(difference) * 2")
+    )
+    assert start(package.parent).communicate()[0] == "6.0 0\n"
+    assert len(list(package.rglob("_scan.*.nbc"))) == 1
+
+
+@pytest.mark.slow
+def test_with_nowhere_to_write(package):
+    # Files in the way of the folders stop even the superuser.
+    for folder in [package, *(path for path in package.rglob("*") if path.is_dir())]:
+        (folder / "__pycache__").touch()
+    nowhere = str(package / "py.typed")
+    assert start(package.parent, HOME=nowhere, XDG_CACHE_HOME=nowhere).communicate()[0] == "3.0 0\n"
