@@ -75,7 +75,7 @@ def test_no_global_state_changes():
             threadpoolctl.threadpool_info(),
             list(warnings.filters),
             np.geterr(),
-            np.random.get_state()[1].tolist(),
+            np.random.get_state()[1].tolist(),  # noqa: NPY002 (the global generator is the point)
         )
 
     kind, before = nw.KNeighborsClassifierCV, state()

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from nearwise.estimators.base import check_choice, keep_parameters
 from nearwise.estimators.labels import merge_classes, number_labels
 from nearwise.estimators.supervised import KNeighborsVote, RadiusVote, Supervised
-from nearwise.search.arrays import appended
+from nearwise.search.arrays import appended, put_rows
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import NO_WINNER, Classes, elect
 from nearwise.voting.electorate import Count, Rule
@@ -130,13 +130,13 @@ class Classifier(ClassifierMixin, Supervised):
 
             def count(rule: int, positions: Any, poll: Poll, all_ballots: list[Ballots]) -> None:
                 for ballots, classes, result in zip(all_ballots, outputs, results[rule]):
-                    winners, totals = np.empty(len(poll.voters), np.int32), np.zeros(len(classes.weights))
+                    winners, totals = np.empty(len(poll.voters), np.int32), np.empty(len(classes.weights))
                     probabilities = np.zeros((len(winners) * with_probabilities, len(totals)))
                     if not elect(
                         poll, ballots, classes, new_box(poll, ballots), totals, winners, probabilities
                     ):
                         undecided.append(np.arange(queries)[positions][winners == NO_WINNER])
-                    result[positions] = probabilities if with_probabilities else winners
+                    put_rows(result, positions, probabilities if with_probabilities else winners)
 
             return count
 
@@ -328,7 +328,8 @@ class RadiusNeighborsClassifier(RadiusVote, _Growing):
     def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
         if self.outlier_label is None:
             raise ValueError(
-                f"No neighbors found for test samples {queries}. Widen radius, or give their class as outlier_label."
+                f"No neighbors found for test samples {queries}. "
+                "Widen the radius, or give their class as outlier_label."
             )
         for labels, label, result in zip(self._labels, self.outlier_label_, results):
             if not (labels == label).any():

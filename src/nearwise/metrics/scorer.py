@@ -31,7 +31,7 @@ EUCLIDEAN, SQUARED_EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, COSINE, HAMMING, 
 # The ways to fold a row of differences into one number.
 SQUARES, MAGNITUDES, LARGEST, MISMATCHES = range(4)
 
-_LANES = 8
+LANES = 8
 
 # A sum of powers between these limits has neither overflowed nor lost digits to underflow.
 SAFE_LOW, _SAFE_HIGH = 1e-280, 1e300
@@ -53,6 +53,7 @@ class Pair(NamedTuple):
 
     rows: np.ndarray
     row: int
+    stride: int  # from one of the row's columns to the next: 1, unless there are fewer than LANES
     row_scale: float  # cosine: one over the row's length. Otherwise 1.
     queries: np.ndarray  # float64; for cosine, already of unit length
     query: int
@@ -76,21 +77,21 @@ def combine(fold: int, so_far: Any, more: Any) -> Any:
 
 @inline
 def _difference(pair: Pair, column: int) -> float:
-    value = np.float64(item(pair.rows, pair.row + column)) * pair.row_scale
+    value = np.float64(item(pair.rows, pair.row + column * pair.stride)) * pair.row_scale
     return (value - item(pair.queries, pair.query + column)) * item(pair.scales, column)
 
 
 @inline
 def _fold(fold: int, pair: Pair) -> float:
     columns = len(pair.scales)
-    whole = columns - columns % _LANES
+    whole = columns - columns % LANES
     result = 0.0
     if whole:
-        lanes = splat(0.0, _LANES)
-        for column in range(0, whole, _LANES):
-            values = convert(load(pair.rows, pair.row + column, _LANES), np.float64) * pair.row_scale
-            differences = values - load(pair.queries, pair.query + column, _LANES)
-            lanes = combine(fold, lanes, term(fold, differences * load(pair.scales, column, _LANES)))
+        lanes = splat(0.0, LANES)
+        for column in range(0, whole, LANES):
+            values = convert(load(pair.rows, pair.row + column, LANES), np.float64) * pair.row_scale
+            differences = values - load(pair.queries, pair.query + column, LANES)
+            lanes = combine(fold, lanes, term(fold, differences * load(pair.scales, column, LANES)))
         result = largest(lanes) if fold == LARGEST else total(lanes)
     for column in range(whole, columns):
         result = combine(fold, result, term(fold, _difference(pair, column)))
@@ -168,7 +169,7 @@ def measure_inverse_lengths(
 ) -> None:
     """One over each row's Euclidean length, or 0 for a row of zeros."""
     for row in range(len(rows)):
-        length = distance(euclidean, Pair(rows, row * rows.shape[1], 1.0, origin, 0, euclidean.scales))
+        length = distance(euclidean, Pair(rows, row * rows.shape[1], 1, 1.0, origin, 0, euclidean.scales))
         out[row] = 1.0 / length if length else 0.0
 
 

@@ -23,6 +23,23 @@ def aligned_empty(count: int, dtype: Any) -> np.ndarray:
     return raw[skip : skip + size].view(dtype)
 
 
+def take_rows(table: Any, positions: slice | np.ndarray) -> Any:
+    """``table[positions]``, several times faster for short dense rows."""
+    is_gather = isinstance(positions, np.ndarray) and isinstance(table, np.ndarray)
+    return table.take(positions, axis=0) if is_gather else table[positions]
+
+
+def put_rows(table: np.ndarray, positions: slice | np.ndarray, rows: np.ndarray) -> None:
+    """``table[positions] = rows``, several times faster for short rows."""
+    if isinstance(positions, slice):
+        table[positions] = rows
+    else:
+        whole = f"V{table.strides[0]}"
+        table.reshape(-1).view(whole)[positions] = (
+            np.ascontiguousarray(rows, table.dtype).reshape(-1).view(whole)
+        )
+
+
 class _Spacious(np.ndarray):
     """Memory with room to spare, of which the first `used` rows are taken."""
 

@@ -63,16 +63,18 @@ def offer(collector: Collector, roster: Roster, query: int, measured: float, row
 
 
 @inline
-def nominate(batch: Batch, query: int, row: int) -> None:
-    """Measure a row exactly and keep it if it is near enough."""
-    columns = len(batch.formula.scales)
-    is_cosine = batch.formula.kind == COSINE
+def nominate_from(batch: Batch, query: int, row: int, values: np.ndarray, at: int, stride: int) -> None:
+    """Measure a row exactly, reading it from ``values.flat[at::stride]``, and offer it."""
+    scales, is_cosine = batch.formula.scales, batch.formula.kind == COSINE
     row_scale = item(batch.row_scales, row) if is_cosine else 1.0
     if is_cosine and (row_scale == 0.0 or item(batch.query_scales, query) == 0.0):
         measured = 1.0  # a row of zeros has no direction: call it orthogonal to everything
     else:
-        pair = Pair(
-            batch.rows, row * columns, row_scale, batch.queries, query * columns, batch.formula.scales
-        )
+        pair = Pair(values, at, stride, row_scale, batch.queries, query * len(scales), scales)
         measured = distance(batch.formula, pair)
     offer(batch.collector, batch.roster, query, measured, row)
+
+
+@inline
+def nominate(batch: Batch, query: int, row: int) -> None:
+    nominate_from(batch, query, row, batch.rows, row * batch.rows.shape[1], 1)

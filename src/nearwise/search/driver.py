@@ -11,6 +11,7 @@ import numpy as np
 
 from nearwise.metrics.scorer import SAFE_LOW, SQUARED_EUCLIDEAN
 from nearwise.runtime.threads import run_each, split
+from nearwise.search.arrays import take_rows
 from nearwise.search.collector import finish, new_collector
 from nearwise.search.snapshot import Snapshot
 
@@ -60,9 +61,8 @@ def search(snapshot: Snapshot, queries: Any, wanted: Wanted, deliver: Deliver, t
 
     def collect(positions: Any, rooms: np.ndarray, bounds: np.ndarray, k: int) -> None:
         collector = new_collector(rooms, bounds, k, leeway if k else 1.0)
-        batch = snapshot.batch(
-            queries[positions], scales[positions] if len(scales) else scales, collector, wanted.each_twin
-        )
+        some_scales = scales[positions] if len(scales) else scales
+        batch = snapshot.batch(take_rows(queries, positions), some_scales, collector, wanted.each_twin)
         for engine in engines:
             engine.search(batch)
         sizes = np.empty(len(rooms), np.int64)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from nearwise.search.arrays import put_rows
 from nearwise.search.driver import Found, Wanted, search
 from nearwise.search.snapshot import Snapshot
 
@@ -42,7 +43,8 @@ def nearest(
         if own_ids is not None:
             is_past_own = np.logical_or.accumulate(rows[:, :k] == own_ids[positions, None], axis=1)
             near, rows = (np.where(is_past_own, each[:, 1:], each[:, :k]) for each in (near, rows))
-        distances[positions], ids[positions] = near, rows
+        put_rows(distances, positions, near)
+        put_rows(ids, positions, rows)
 
     search(snapshot, queries, Wanted(width), deliver, threads)
     return distances, ids

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.metrics import scorer
-from nearwise.metrics.scorer import LARGEST, MAGNITUDES, MISMATCHES, SAFE_LOW, SQUARES, Formula
+from nearwise.metrics.scorer import LANES, LARGEST, MAGNITUDES, MISMATCHES, SAFE_LOW, SQUARES, Formula
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
-from nearwise.runtime.vectors import item, maximum, minimum
+from nearwise.runtime.vectors import convert, item, lane_numbers, load, maximum, minimum, splat, where
 from nearwise.search.arrays import NO_SCALES, read_only
 
 # Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
@@ -55,6 +55,21 @@ def coordinate(points: Points, row: int, column: int) -> float:
 
 
 @inline
+def coordinates(points: Points, row: int, column: int) -> Any:
+    """`coordinate` for `LANES` columns at once, with zeros past the last."""
+    columns = len(points.column_scales)
+    if column + LANES > columns:
+        values = splat(0.0, LANES)
+        for lane in range(columns - column):
+            values = where(lane_numbers(LANES) < lane, values, coordinate(points, row, column + lane))
+        return where(lane_numbers(LANES) < columns - column, values, 0.0)
+    values = convert(load(points.values, row * columns + column, LANES), np.float64)
+    if len(points.row_scales):
+        values *= item(points.row_scales, row)
+    return minimum(maximum(values * load(points.column_scales, column, LANES), -_CEILING), _CEILING)
+
+
+@inline
 def reach(probes: Probes, query: int, bound: float) -> float:
     """The radius around a query's point that holds every row within `bound` of the query."""
     length = math.sqrt(bound + SAFE_LOW) if probes.rooted else bound
@@ -71,7 +86,7 @@ class Space:
         self._is_exact = not len(points.row_scales) and bool((points.column_scales == 1).all())
         zoom = 1.0 if fold == MISMATCHES else _zoom(points)
         self.points = points._replace(column_scales=points.column_scales * zoom)
-        self.is_unscaled = self._is_exact and zoom == 1.0
+        self.holds_rows = self._is_exact and zoom == 1.0  # the points are the rows, value for value
         self._stretch = stretch * zoom
         self._zoom = zoom
 
@@ -144,6 +159,7 @@ class _Derived(Space):
 
         run_blocks(fill, len(rows), 30.0 * columns, threads)
         super().__init__(plain_points(values), SQUARES, 1.0)
+        self.holds_rows = False
 
     def _derive(self, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -127,7 +127,7 @@ def _distance(formula: Formula, rows: Side, row: int, queries: Side, query: int,
         i, j, count = i + (left_column == column), j + (right_column == column), count + 1
     if formula.kind == COSINE and not shared:
         return 1.0
-    return distance(formula, Pair(merged[0], 0, 1.0, merged[1], 0, merged[2, :count]))
+    return distance(formula, Pair(merged[0], 0, 1, 1.0, merged[1], 0, merged[2, :count]))
 
 
 @inline

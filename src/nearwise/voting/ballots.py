@@ -77,24 +77,29 @@ def new_box(poll: Poll, ballots: Ballots) -> Box:
 
 
 @inline
+def _drop(box: Box, count: int, value: float, weight: float, distance: float) -> int:
+    """Put a ballot in the box, unless it weighs nothing. Returns the new count."""
+    if weight == 0.0:
+        return count
+    at = np.uint64(count)
+    box.values[at], box.weights[at], box.distances[at] = value, weight, distance
+    return count + 1
+
+
+@inline
 def cast(poll: Poll, query: int, ballots: Ballots, box: Box) -> int:
     """Put a query's ballots in the box, each weighted by its row's share. Returns how many there are."""
     bundles, first, count = ballots.bundles, poll.found.starts[query], 0
     for entry in range(first, first + poll.voters[query]):
-        row = item(poll.found.rows, entry)
-        is_bundled = row + 1 < len(bundles.starts)
-        start, stop = (item(bundles.starts, row), item(bundles.starts, row + 1)) if is_bundled else (0, 1)
-        for each in range(start, stop):
-            if is_bundled:
-                value, weight = item(bundles.values, each), item(bundles.weights, each)
-                if entry == poll.own_entries[query]:
-                    value, weight = _without(
-                        bundles, value, weight, row_ballot(ballots, poll.own_rows[query])
-                    )
-            else:
-                value, weight = row_ballot(ballots, row)
-            at = np.uint64(count)
-            box.values[at], box.weights[at] = value, weight * item(poll.shares, entry)
-            box.distances[at] = item(poll.found.distances, entry)
-            count += box.weights[at] != 0.0
+        row, share = item(poll.found.rows, entry), item(poll.shares, entry)
+        distance = item(poll.found.distances, entry)
+        if row + 1 >= len(bundles.starts):
+            value, weight = row_ballot(ballots, row)
+            count = _drop(box, count, value, weight * share, distance)
+            continue
+        for each in range(item(bundles.starts, row), item(bundles.starts, row + 1)):
+            value, weight = item(bundles.values, each), item(bundles.weights, each)
+            if entry == poll.own_entries[query]:
+                value, weight = _without(bundles, value, weight, row_ballot(ballots, poll.own_rows[query]))
+            count = _drop(box, count, value, weight * share, distance)
     return count

@@ -11,6 +11,7 @@ from nearwise.voting.ballots import Ballots, Box, cast, row_ballot
 from nearwise.voting.shares import Poll
 
 NO_WINNER = -1
+_UNSEEN = -np.inf  # the total of a class that has no ballot yet
 
 
 class Classes(NamedTuple):
@@ -20,21 +21,41 @@ class Classes(NamedTuple):
 
 
 @inline
-def _winner(box: Box, count: int, totals: np.ndarray, nearest_wins: bool) -> int:
+def _add_up(box: Box, count: int, totals: np.ndarray) -> int:
+    """Add the ballots to `totals`, and leave in the box only the nearest of each class. Returns how many."""
+    candidates = 0
+    for ballot in range(count):
+        value = item(box.values, ballot)
+        so_far = item(totals, to_int(value))
+        if so_far == _UNSEEN:
+            box.values[candidates], box.distances[candidates] = value, box.distances[ballot]
+            candidates, so_far = candidates + 1, 0.0
+        totals[np.uint64(to_int(value))] = so_far + item(box.weights, ballot)
+    return candidates
+
+
+@inline
+def _winner(box: Box, candidates: int, totals: np.ndarray, lead: float, nearest_wins: bool) -> int:
     """The class with most votes. Totals that only rounding keeps from the lead are raised to it."""
-    lead = -np.inf
-    for ballot in range(count):
-        lead = max(lead, item(totals, to_int(item(box.values, ballot))))
     winner, within = len(totals), np.inf
-    for ballot in range(count):
-        label = to_int(item(box.values, ballot))
-        if item(totals, label) >= lead - abs(lead) * TIE_TOLERANCE:
-            totals[np.uint64(label)] = lead
-            if item(box.distances, ballot) <= within:
+    for candidate in range(candidates):
+        label = to_int(box.values[candidate])
+        if totals[label] >= lead - abs(lead) * TIE_TOLERANCE:
+            totals[label] = lead
+            if box.distances[candidate] <= within:
                 winner = min(winner, label)
                 if nearest_wins and within == np.inf:
-                    within = item(box.distances, ballot) * (1.0 + TIE_TOLERANCE)
+                    within = box.distances[candidate] * (1.0 + TIE_TOLERANCE)
     return winner
+
+
+@inline
+def _class_weight(poll: Poll, query: int, ballots: Ballots, classes: Classes, label: int) -> float:
+    if classes.is_balanced and poll.own_entries[query] >= 0:  # leaving a row out makes its class rarer
+        own_label, own_weight = row_ballot(ballots, poll.own_rows[query])
+        if label == own_label:
+            return 1.0 / (1.0 / classes.weights[label] - own_weight)
+    return classes.weights[label]
 
 
 @kernel
@@ -49,35 +70,30 @@ def elect(
 ) -> bool:
     """Fill in the winners and, unless it is empty, the probabilities. False if a query had no votes.
 
-    `totals` and `probabilities` start as zeros. Only the classes that got a vote are visited.
+    `probabilities` starts as zeros. For a winner, only the classes that got a vote are visited.
     """
     all_decided = True
+    for label in range(len(totals)):
+        totals[label] = _UNSEEN
     for query in range(len(winners)):
-        count = cast(poll, query, ballots, box)
-        own_label, own_class_weight = -1, 0.0
-        if classes.is_balanced and poll.own_entries[query] >= 0:  # leaving a row out makes its class rarer
-            value, weight = row_ballot(ballots, poll.own_rows[query])
-            own_label = to_int(value)
-            own_class_weight = 1.0 / (1.0 / classes.weights[own_label] - weight)
-        votes = 0.0
-        for ballot in range(count):
-            label = to_int(item(box.values, ballot))
-            vote = item(box.weights, ballot) * (
-                own_class_weight if label == own_label else item(classes.weights, label)
-            )
-            totals[np.uint64(label)] += vote
-            votes += vote
-        winners[query] = _winner(box, count, totals, classes.nearest_wins)
+        candidates = _add_up(box, cast(poll, query, ballots, box), totals)
+        votes, lead = 0.0, -np.inf
+        for candidate in range(candidates):
+            label = to_int(box.values[candidate])
+            totals[label] *= _class_weight(poll, query, ballots, classes, label)
+            votes, lead = votes + totals[label], max(lead, totals[label])
+        winners[query] = _winner(box, candidates, totals, lead, classes.nearest_wins)
         if not 0.0 < abs(votes) < np.inf:
             winners[query], all_decided = NO_WINNER, False
         elif len(probabilities):
-            votes = 0.0  # again, class by class: the order of equally distant rows must not show
+            votes = 0.0  # again, in the order of the classes: that of equally distant rows must not show
             for label in range(len(totals)):
-                votes += totals[label]
-            for label in range(len(totals)):
+                votes += 0.0 if totals[label] == _UNSEEN else totals[label]
+            for candidate in range(candidates):
+                label = to_int(box.values[candidate])
                 probabilities[query, label] = totals[label] / votes
-        for ballot in range(count):
-            totals[np.uint64(item(box.values, ballot))] = 0.0
+        for candidate in range(candidates):
+            totals[to_int(box.values[candidate])] = _UNSEEN
     return all_decided
 
 

@@ -5,22 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import MAGNITUDES, SQUARES
-from nearwise.runtime.jit import inline, kernel, subroutine, to_int
+from nearwise.metrics.scorer import LANES, MAGNITUDES, SQUARES
+from nearwise.runtime.jit import inline, kernel, to_int
 from nearwise.runtime.threads import run_blocks
-from nearwise.runtime.vectors import item, maximum, minimum, prefetch
+from nearwise.runtime.vectors import item, load, maximum, minimum, store
 from nearwise.search.arrays import aligned_empty
 from nearwise.search.panels import WIDTH, make_panels
 from nearwise.search.partition import partition
-from nearwise.search.screen.codes import Coder, encode, new_coder, smallest_step
+from nearwise.search.screen.codes import (
+    Coder,
+    encode,
+    find_centre,
+    new_coder,
+    padded,
+    read_offsets,
+    smallest_step,
+)
+from nearwise.search.screen.shells import peel
 from nearwise.search.screen.tiles import Layout, fold_of
-from nearwise.search.space import Points, Space, coordinate, plain_points
+from nearwise.search.space import Points, Space, coordinates, plain_points
 
 LARGEST_SCORE = 32767
-
-# A block with a row this many times farther from its centre than the average loses its outer rows to
-# a block of their own, so that a few outliers do not coarsen the codes of all the rest.
-_OUTLYING, _OUTER = 3.0, 2.0
 
 BLOCK = np.dtype(
     [
@@ -57,27 +62,7 @@ def build_blocks(
 ) -> tuple[Blocks, Outlines]:
     points, columns = space.points, space.columns
     ids, starts, _ = partition(points, members, largest, threads)
-    cost_per_block = (10.0 + columns) * len(ids) / (len(starts) - 1)
-
-    is_start = np.zeros(len(ids) + 1, np.bool_)
-    is_start[starts] = True
-
-    def peel(parts: slice) -> None:
-        _peel(
-            points,
-            ids,
-            is_start,
-            starts[parts.start],
-            starts[parts.stop],
-            np.empty(columns),
-            np.empty(largest),
-            new_coder(layout, columns),
-            layout,
-        )
-
-    run_blocks(peel, len(starts) - 1, cost_per_block, threads)
-    starts = np.flatnonzero(is_start)
-
+    starts = peel(layout, points, ids, starts, threads)
     records = np.zeros(len(starts) - 1, BLOCK)
     records["start"], records["count"] = starts[:-1], np.diff(starts)
     unit = max(layout.panel, WIDTH)
@@ -86,80 +71,22 @@ def build_blocks(
     records["position"][1:] = ends[:-1]
     words = new_coder(layout, columns).words
     codes, half_squares = aligned_empty(ends[-1] * len(words), words.dtype), aligned_empty(ends[-1], np.int16)
-    blocks = Blocks(records, ids, np.empty((len(records), columns)), codes, half_squares)
+    blocks = Blocks(records, ids, np.empty((len(records), padded(columns))), codes, half_squares)
     lows, highs = np.empty_like(blocks.centres), np.empty_like(blocks.centres)
 
     def round_blocks(some: slice) -> None:
         coder, squares = new_coder(layout, columns), np.empty(largest + unit)
         _round_blocks(layout, points, blocks, some.start, some.stop, lows, highs, coder, squares)
 
-    run_blocks(round_blocks, len(records), 2 * cost_per_block, threads)
+    run_blocks(round_blocks, len(records), (20.0 + 1.5 * columns) * len(ids) / len(records), threads)
 
     everyone = np.arange(len(records), dtype=np.int32)
     panel_starts = np.append(np.arange(0, len(records), WIDTH), len(records))
-    corners = (lows, highs, blocks.centres)
+    corners = [np.ascontiguousarray(each[:, :columns]) for each in (lows, highs, blocks.centres)]
     outlines = [
         make_panels(plain_points(each), everyone, panel_starts, np.float64, 1).values for each in corners
     ]
     return blocks, Outlines(*outlines)
-
-
-@subroutine
-def _read(points: Points, ids: np.ndarray, position: int, centre: np.ndarray, offsets: np.ndarray) -> None:
-    """The offsets from `centre` of the point at a position in `ids`."""
-    columns = len(centre)
-    upcoming = item(ids, min(position + 6, len(ids) - 1)) * columns
-    for column in range(0, min(columns, 128), 64 // points.values.itemsize):
-        prefetch(points.values, upcoming + column)
-    row = item(ids, position)
-    for column in range(columns):
-        offsets[column] = coordinate(points, row, column) - centre[column]
-
-
-@kernel
-def _peel(
-    points: Points,
-    ids: np.ndarray,
-    is_start: np.ndarray,
-    start: int,
-    end: int,
-    centre: np.ndarray,
-    radii: np.ndarray,
-    coder: Coder,
-    layout: Layout,
-) -> None:
-    """Split the blocks between two positions until none holds outliers."""
-    while start < end:
-        stop = start + 1
-        while not is_start[stop]:
-            stop += 1
-        count = stop - start
-        _mean(points, ids, start, stop, 1 + count // 64, centre)
-        summed = farthest = 0.0
-        for position in range(start, stop):
-            _read(points, ids, position, centre, coder.offsets)
-            radius = radii[position - start] = smallest_step(layout, coder.offsets)[0]
-            summed, farthest = summed + radius, max(farthest, radius)
-        if farthest * count <= _OUTLYING * summed or count <= WIDTH:
-            start = stop
-            continue
-        inner = start
-        for position in range(start, stop):
-            if radii[position - start] * count <= _OUTER * summed:
-                ids[inner], ids[position] = ids[position], ids[inner]
-                inner += 1
-        is_start[inner] = True
-
-
-@inline
-def _mean(points: Points, ids: np.ndarray, start: int, stop: int, step: int, out: np.ndarray) -> None:
-    """The mean of every `step`-th point."""
-    share = 1.0 / len(range(start, stop, step))
-    for column in range(len(out)):
-        out[column] = 0.0
-    for position in range(start, stop, step):
-        for column in range(len(out)):
-            out[column] += share * coordinate(points, item(ids, position), column)
 
 
 @inline
@@ -174,24 +101,23 @@ def _survey(
     coder: Coder,
 ) -> None:
     """Find a block's centre, box and step."""
-    stop = block.start + block.count
-    _mean(points, ids, block.start, stop, 1 + block.count // 64, centre)
+    find_centre(points, ids, block.start, block.count, centre)
     for column in range(len(centre)):
         low[column], high[column] = np.inf, -np.inf
     step = 2.0**-70
-    for position in range(block.start, stop):
-        _read(points, ids, position, centre, coder.offsets)
+    for position in range(block.start, block.start + block.count):
+        for column in range(0, len(centre), LANES):
+            values = coordinates(points, item(ids, position), column)
+            store(low, column, minimum(load(low, column, LANES), values))
+            store(high, column, maximum(load(high, column, LANES), values))
+        read_offsets(points, ids, position, centre, coder.offsets)
         if fold_of(layout) == SQUARES:
             step = max(step, smallest_step(layout, coder.offsets)[0])
-        row = item(ids, position)
-        for column in range(len(centre)):
-            value = coordinate(points, row, column)
-            low[column], high[column] = minimum(low[column], value), maximum(high[column], value)
     if fold_of(layout) != SQUARES:
         # Only differences of codes matter here, so the box should fill their range.
         for column in range(len(centre)):
             step = max(step, (high[column] - low[column]) / (2 * layout.largest_code))
-        for column in range(len(centre)):
+        for column in range(len(points.column_scales)):
             centre[column] = low[column] + layout.largest_code * step
     block.step = step
 
@@ -215,7 +141,7 @@ def _round_blocks(
         error = longest = 0.0
         for row in range(block.padded):
             # The padding repeats the last row, so it passes the screen no more often than that.
-            _read(points, blocks.ids, block.start + min(row, block.count - 1), centre, coder.offsets)
+            read_offsets(points, blocks.ids, block.start + min(row, block.count - 1), centre, coder.offsets)
             rounding = encode(layout, coder, 1.0 / block.step, layout.row_offset)
             squares[row] = rounding.squares
             error, longest = max(error, rounding.error + rounding.clipped), max(longest, rounding.squares)

@@ -1,16 +1,28 @@
 """Rounding a point to one byte per column. Rows and queries go through the same code."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import LARGEST, SQUARES, combine, term
+from nearwise.metrics.scorer import LANES, LARGEST, SQUARES, combine, term
 from nearwise.runtime.jit import inline
-from nearwise.runtime.vectors import convert, largest, load, magnitude, maximum, minimum, splat, store, total
+from nearwise.runtime.vectors import (
+    convert,
+    item,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from nearwise.search.screen.tiles import Layout, fold_of
+from nearwise.search.space import Points, coordinates
 
-LANES = 8
 _ROUNDER = 1.5 * 2.0**52  # adding and subtracting this rounds a float64 to the nearest integer
 
 
@@ -39,6 +51,29 @@ def new_coder(layout: Layout, columns: int) -> Coder:
     codes = np.zeros(padded(columns), np.uint8)
     words = codes.view(f"u{layout.word}")[: -(-columns // layout.word)]
     return Coder(np.zeros(len(codes)), codes, words, np.zeros(-(-columns // layout.segment)))
+
+
+@inline
+def find_centre(points: Points, ids: np.ndarray, start: int, count: int, centre: np.ndarray) -> None:
+    """The mean of a sample of `count` points."""
+    sample = range(start, start + count, 1 + count // 64)
+    for column in range(0, len(centre), LANES):
+        sums = splat(0.0, LANES)
+        for position in sample:
+            sums += coordinates(points, item(ids, position), column)
+        store(centre, column, sums * (1.0 / len(sample)))
+
+
+@inline
+def read_offsets(points: Points, ids: np.ndarray, position: int, centre: Any, offsets: np.ndarray) -> None:
+    """The point at a position in `ids`, less `centre`."""
+    columns = len(points.column_scales)
+    upcoming = item(ids, min(position + 8, len(ids) - 1)) * columns
+    for column in range(0, min(columns, 256), 64 // points.values.itemsize):
+        prefetch(points.values, upcoming + column)
+    row = item(ids, position)
+    for column in range(0, len(offsets), LANES):
+        store(offsets, column, coordinates(points, row, column) - load(centre, column, LANES))
 
 
 @inline

@@ -28,7 +28,7 @@ class Screen(Engine):
         self._space = space
         self._layout = layout or best_layout(space.fold)
         # Larger blocks spread the cost of rounding each query; smaller ones are skipped more often.
-        largest = int(np.clip(8 * len(members) ** 0.5, 512, 4096))
+        largest = int(np.clip(8 * len(members) ** 0.5, 512, 8192))
         self._blocks, self._outlines = build_blocks(self._layout, space, members, largest, threads)
         self._widest = int(self._blocks.records["padded"].max())
         self.most_queries = min(self.most_queries, QUERIES + (1 << 21) // len(self._blocks.records))

@@ -61,25 +61,27 @@ class _Projection(Space):
         exact = axes.astype(np.float64)
         skew = math.sqrt(1 + np.linalg.norm(exact.T @ exact - np.eye(count)))
         self._error = skew * math.sqrt(count) * (columns + 2) * 2.0**-24 * 1.01
-        super().__init__(plain_points(self._project(source.points, threads)), SQUARES, skew + self._error)
+        super().__init__(
+            plain_points(self._project(source.points, self._axes, threads)), SQUARES, skew + self._error
+        )
 
-    def _project(self, points: Points, threads: int) -> np.ndarray:
-        groups, columns, _ = self._axes.shape
+    def _project(self, points: Points, axes: np.ndarray, threads: int) -> np.ndarray:
+        groups, columns, _ = axes.shape
         projected = np.empty((len(points.values), groups * _LANES), np.float32)
 
         def multiply(block: slice) -> None:
             offsets = np.zeros((8 * _ROWS, columns), np.float32)
-            _multiply(points, block.start, self._centre, self._axes, offsets, projected[block])
+            _multiply(points, block.start, self._centre, axes, offsets, projected[block])
 
-        run_blocks(multiply, len(projected), self._axes.size / 40, threads)
+        run_blocks(multiply, len(projected), axes.size / 40, threads)
         return projected
 
     def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
-        return self._source.query_points(queries, scales)
+        return plain_points(self._project(self._source.query_points(queries, scales), self._axes[:1], 1))
 
     def locate(self, queries: np.ndarray, precision: Any) -> Probes:
         wide = self._source.locate(queries, np.float64)
-        probes = super().locate(self._project(plain_points(wide.points), 1), precision)
+        probes = super().locate(self._project(plain_points(wide.points), self._axes, 1), precision)
         # A row in reach is no farther from the centre than the query is, plus the reach. The last
         # term covers products that underflow.
         from_centre = np.linalg.norm(wide.points - self._centre, axis=1)

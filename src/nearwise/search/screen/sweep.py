@@ -158,7 +158,7 @@ def sweep(
         seated = 0
         for query in range(count):
             if (homes[query] == index) == at_home and gaps[query, np.uint64(index)] <= space.limits[query]:
-                for column in range(len(centre)):
+                for column in range(probes.points.shape[1]):
                     space.coder.offsets[column] = probes.points[query, column] - centre[column]
                 space.seats[seated].query = query
                 seat_query(layout, block, space.coder, space.seats[seated], seated, space.queries)

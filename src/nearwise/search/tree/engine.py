@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from nearwise.metrics.scorer import LANES
+from nearwise.search.arrays import read_only
 from nearwise.search.batch import Batch, Engine
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
 from nearwise.search.space import Space
 from nearwise.search.tree.nodes import build_nodes
-from nearwise.search.tree.walk import walk
+from nearwise.search.tree.walk import Path, Source, walk
 
 _CACHED_BYTES = 1 << 19  # a smaller tree stays in a core's cache whatever the order of the queries
 
@@ -35,5 +37,7 @@ class Tree(Engine):
     def search(self, batch: Batch) -> None:
         nodes = self._nodes
         probes = self._space.locate(batch.queries, nodes.lows.dtype)
-        pending, firsts = np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64)
-        self.nodes_per_query = walk(nodes, probes, batch, pending, firsts) / len(batch.queries)
+        path = Path(np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64))
+        is_leaves = self._space.holds_rows and self._space.columns < LANES
+        source = Source(read_only(nodes.leaves) if is_leaves else batch.rows.reshape(-1), is_leaves)
+        self.nodes_per_query = walk(nodes, probes, batch, source, path) / len(batch.queries)

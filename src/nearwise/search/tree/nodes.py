@@ -30,7 +30,7 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
     ids, leaf_starts, depths = partition(space.points, members, WIDTH, threads)
     stored = space.points.values.dtype
     precision = np.result_type(stored, np.float32)
-    leaves = make_panels(space.points, ids, leaf_starts, stored if space.is_unscaled else precision, threads)
+    leaves = make_panels(space.points, ids, leaf_starts, stored if space.holds_rows else precision, threads)
 
     # Climb a level at a time. `spans` says where each node of the level starts among the leaves.
     lows, highs = [leaves.lows.astype(precision, copy=False)], [leaves.highs.astype(precision, copy=False)]

@@ -1,6 +1,6 @@
 """The walk that both trees share: depth first, and at every level the nearest child first."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from nearwise.runtime.vectors import (
     store,
     where,
 )
-from nearwise.search.batch import Batch, nominate
+from nearwise.search.batch import Batch, nominate_from
 from nearwise.search.panels import WIDTH, box_keys, key_error, key_limit, point_keys
 from nearwise.search.space import Probes
 from nearwise.search.tree.nodes import Nodes
@@ -26,6 +26,20 @@ from nearwise.search.tree.nodes import Nodes
 # their bits do, so the smallest ticket of a vector gives the nearest child and its key at once.
 _LANE_BITS = WIDTH - 1
 _USED = 0x7FFFFFFF  # above every ticket, infinity's too
+
+
+class Path(NamedTuple):
+    """For each level from the root to the current node."""
+
+    pending: np.ndarray  # the tickets not yet used
+    firsts: np.ndarray  # the number of the first child
+
+
+class Source(NamedTuple):
+    """Where the scorer reads rows. Leaves that hold them exactly are already in the cache."""
+
+    values: np.ndarray
+    is_leaves: bool
 
 
 @inline
@@ -57,12 +71,9 @@ def _last_ticket(probes: Probes, batch: Batch, query: int) -> int:
 
 
 @kernel
-def walk(nodes: Nodes, probes: Probes, batch: Batch, pending: np.ndarray, firsts: np.ndarray) -> int:
-    """Search for every query of a batch. Returns the number of nodes opened.
-
-    `pending` and `firsts` hold, for each level of the current path, the unused tickets and the
-    number of the first child.
-    """
+def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path) -> int:
+    """Search for every query of a batch. Returns the number of nodes opened."""
+    pending, firsts = path
     root = len(nodes.children) - 1
     opened = 0
     for query in range(len(probes.points)):
@@ -71,15 +82,17 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, pending: np.ndarray, firsts
         level, node = 0, root
         while level >= 0:
             tickets = _tickets(nodes, probes.fold, node, level == nodes.height, probe)
-            first = item(nodes.children, 2 * node)
+            first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
             opened += 1
             if level == nodes.height:
                 nearest = smallest(tickets)
                 while nearest <= last:
-                    row = to_int(item(nodes.ids, first + (nearest & _LANE_BITS)))
+                    lane = nearest & _LANE_BITS
                     tickets = where(tickets > nearest, tickets, _USED)
                     nearest = smallest(tickets)
-                    nominate(batch, query, row)
+                    row, columns = to_int(item(nodes.ids, first + lane)), batch.rows.shape[1]
+                    at, stride = (first * columns + lane, count) if source.is_leaves else (row * columns, 1)
+                    nominate_from(batch, query, row, source.values, at, stride)
                     last = _last_ticket(probes, batch, query)
                 level -= 1
             else:
