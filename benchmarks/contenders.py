@@ -18,6 +18,7 @@ class Contender(NamedTuple):
     module: str
     build: object
     metrics: object = None  # None for every metric
+    most_columns: float = np.inf  # past this, a tree takes minutes to build or loses a hundredfold
 
 
 def nearwise(rows, k, metric, algorithm="auto"):
@@ -96,13 +97,13 @@ OURS = Contender("nearwise", "nearwise", nearwise)
 _FLAT = {*_MINKOWSKI, "cosine"}
 PEERS = [
     Contender("intelex brute", "sklearnex", _estimator("sklearnex", "brute"), _FLAT),
-    Contender("pykdtree", "pykdtree", _pykdtree, {"euclidean"}),
-    Contender("nanoflann", "pynanoflann", _nanoflann, {"euclidean", "manhattan"}),
+    Contender("pykdtree", "pykdtree", _pykdtree, {"euclidean"}, 127),
+    Contender("nanoflann", "pynanoflann", _nanoflann, {"euclidean", "manhattan"}, 127),
     Contender("faiss", "faiss", _faiss(False), _FLAT),
     Contender("faiss BLAS", "faiss", _faiss(True), {"euclidean", "cosine"}),
     Contender("intelex", "sklearnex", _estimator("sklearnex", "auto"), _FLAT),
     Contender("scikit-learn", "sklearn", _estimator("sklearn", "auto")),
-    Contender("SciPy", "scipy", _scipy, _MINKOWSKI),
+    Contender("SciPy", "scipy", _scipy, _MINKOWSKI, 127),
 ]
 
 

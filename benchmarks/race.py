@@ -28,7 +28,7 @@ class Lap(NamedTuple):
     wrong: int  # of the checked queries
 
 
-def best_time(job, budget=1.0):
+def best_time(job, budget=0.3):
     """The best of at least two runs, and of more while they fit the budget, with the last result."""
     times = []
     time.sleep(_SETTLE)
@@ -62,14 +62,15 @@ def _lap(contender, work, truth, to_beat):
 
     if contender is not OURS:
         # Grow the batch until it shows the peer to be hopeless, or has become the whole job.
-        count, size = work.queries.shape[0], 16
+        count = work.queries.shape[0]
+        size = min(count, 16)
         query, building = timed(contender.build, work.rows, work.k, work.metric)
-        while size < count / 4:
+        while size == min(count, 16) or size < count / 4:
             ids, querying = timed(query, work.queries[:size])
             whole = building + querying * count / size
-            if whole > 3 * to_beat and querying > max(0.3, to_beat / 2):
+            if building > 3 * to_beat > 0.1 or (whole > 3 * to_beat and querying > max(0.2, to_beat / 2)):
                 return Lap(contender.name, whole, True, count_wrong(ids))
-            size *= 4
+            size = size * 4 + 1
         del query
     seconds, ids = best_time(lambda: contender.build(work.rows, work.k, work.metric)(work.queries))
     return Lap(contender.name, seconds, False, count_wrong(ids))
@@ -83,11 +84,9 @@ def race(work, peers=PEERS):
     # The likely winners go first, which lets the hopeless be cut short.
     for peer in sorted(peers, key=lambda peer: (work.rows.shape[1] < 12) != (peer.module == "pykdtree")):
         takes_rows = peer.module == "sklearn" or not sparse.issparse(work.rows)
-        if is_installed(peer) and takes_rows and (peer.metrics is None or work.metric in peer.metrics):
-            try:
-                laps.append(_lap(peer, work, truth, min((lap.seconds for lap in laps), default=np.inf)))
-            except ValueError as error:  # pykdtree, for one, refuses more than 127 columns
-                print(f"    {peer.name} declined: {error}")
+        takes_metric = peer.metrics is None or work.metric in peer.metrics
+        if is_installed(peer) and takes_rows and takes_metric and work.rows.shape[1] <= peer.most_columns:
+            laps.append(_lap(peer, work, truth, min((lap.seconds for lap in laps), default=np.inf)))
     ours = _lap(OURS, work, truth, np.inf)
     if ours.wrong:
         raise AssertionError(f"nearwise got {ours.wrong} of the checked queries wrong")

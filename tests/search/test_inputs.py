@@ -112,6 +112,12 @@ def test_extreme_magnitudes(algorithm, size):
         Index(ROWS * size, "sqeuclidean", algorithm=algorithm).query([[3 * size, 5 * size]], 2)
 
 
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree", "ball_tree"])
+def test_one_huge_value_among_ordinary_ones(algorithm):
+    distances, _ = Index([[0], [1], [2], [1e30]], algorithm=algorithm).query([[0]], 4)
+    assert distances.tolist() == [[0, 1, 2, 1e30]]
+
+
 def test_an_index_owns_its_rows():
     rows = ROWS.astype(float)
     view = rows.view()

@@ -19,7 +19,7 @@ from nearwise.search.arrays import NO_SCALES, read_only
 
 # Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
 # farther apart, so lower bounds survive it. Below the floor, squares underflow.
-_CEILING, _FLOOR = 2.0**50, 2.0**-60
+CEILING, _FLOOR = 2.0**50, 2.0**-60
 # Covers float64 rounding in a sum over the most columns that an index accepts.
 MARGIN = 1.0 + 1e-9
 
@@ -51,7 +51,7 @@ def coordinate(points: Points, row: int, column: int) -> float:
     value = np.float64(item(points.values, row * len(points.column_scales) + column))
     if len(points.row_scales):
         value *= item(points.row_scales, row)
-    return minimum(maximum(value * item(points.column_scales, column), -_CEILING), _CEILING)
+    return minimum(maximum(value * item(points.column_scales, column), -CEILING), CEILING)
 
 
 @inline
@@ -66,7 +66,7 @@ def coordinates(points: Points, row: int, column: int) -> Any:
     values = convert(load(points.values, row * columns + column, LANES), np.float64)
     if len(points.row_scales):
         values *= item(points.row_scales, row)
-    return minimum(maximum(values * load(points.column_scales, column, LANES), -_CEILING), _CEILING)
+    return minimum(maximum(values * load(points.column_scales, column, LANES), -CEILING), CEILING)
 
 
 @inline
@@ -86,7 +86,7 @@ class Space:
         self._is_exact = not len(points.row_scales) and bool((points.column_scales == 1).all())
         zoom = 1.0 if fold == MISMATCHES else _zoom(points)
         self.points = points._replace(column_scales=points.column_scales * zoom)
-        self.holds_rows = self._is_exact and zoom == 1.0  # the points are the rows, value for value
+        self.holds_rows = self._is_exact and zoom == 1.0  # the points are the rows, below the ceiling
         self._stretch = stretch * zoom
         self._zoom = zoom
 
@@ -99,7 +99,7 @@ class Space:
         values, row_scales, column_scales = self.points
         with np.errstate(over="ignore"):
             scaled = values[rows] * (row_scales[rows, None] if len(row_scales) else 1.0) * column_scales
-        return scaled.clip(-_CEILING, _CEILING, out=scaled)
+        return scaled.clip(-CEILING, CEILING, out=scaled)
 
     def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
         """The queries as points, roughly: good for putting them in order, not for bounds."""

@@ -51,7 +51,8 @@ def _winner(box: Box, candidates: int, totals: np.ndarray, lead: float, nearest_
 
 @inline
 def _class_weight(poll: Poll, query: int, ballots: Ballots, classes: Classes, label: int) -> float:
-    if classes.is_balanced and poll.own_entries[query] >= 0:  # leaving a row out makes its class rarer
+    if classes.is_balanced and len(poll.own_rows) and poll.own_rows[query] >= 0:
+        # Leaving a row out makes its class rarer.
         own_label, own_weight = row_ballot(ballots, poll.own_rows[query])
         if label == own_label:
             return 1.0 / (1.0 / classes.weights[label] - own_weight)

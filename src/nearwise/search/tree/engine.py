@@ -38,6 +38,6 @@ class Tree(Engine):
         nodes = self._nodes
         probes = self._space.locate(batch.queries, nodes.lows.dtype)
         path = Path(np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64))
-        is_leaves = self._space.holds_rows and self._space.columns < LANES
+        is_leaves = nodes.holds_rows and self._space.columns < LANES
         source = Source(read_only(nodes.leaves) if is_leaves else batch.rows.reshape(-1), is_leaves)
         self.nodes_per_query = walk(nodes, probes, batch, source, path) / len(batch.queries)

@@ -11,7 +11,7 @@ from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import lane_numbers, largest, where
 from nearwise.search.panels import WIDTH, key_error, make_panels, point_keys
 from nearwise.search.partition import partition
-from nearwise.search.space import Space, plain_points
+from nearwise.search.space import CEILING, Space, plain_points
 
 
 class Nodes(NamedTuple):
@@ -21,6 +21,7 @@ class Nodes(NamedTuple):
     height: int  # steps from the root to a leaf
     ids: np.ndarray
     leaves: np.ndarray  # panels of points
+    holds_rows: bool  # those points are the rows, value for value
     lows: np.ndarray  # panels of the nodes' boxes; in a ball tree, both hold the centres
     highs: np.ndarray
     radii: np.ndarray  # float32; empty in a kd-tree
@@ -54,11 +55,11 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
         return make_panels(plain_points(corners), everyone, node_starts, precision, threads).values
 
     low, high = np.concatenate(lows[:-1]), np.concatenate(highs[:-1])
+    holds_rows = bool(space.holds_rows and -CEILING < lows[-1].min() and highs[-1].max() < CEILING)
     height = len(sibling_starts)
+    shape = children, height, ids, leaves.values, holds_rows
     if not balls:
-        return Nodes(
-            children, height, ids, leaves.values, as_panels(low), as_panels(high), np.empty(0, np.float32)
-        )
+        return Nodes(*shape, as_panels(low), as_panels(high), np.empty(0, np.float32))
 
     centres, radii = (low + high) / 2, np.zeros(numbered + WIDTH, np.float32)
     reaches = np.concatenate([np.stack([span[:-1], span[1:]], axis=1) for span in spans[:-1]])
@@ -71,7 +72,7 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
         threads,
     )
     centres = as_panels(centres)
-    return Nodes(children, height, ids, leaves.values, centres, centres, radii)
+    return Nodes(*shape, centres, centres, radii)
 
 
 @kernel

@@ -1,0 +1,174 @@
+"""Many shapes and kinds of data, beside the fastest peer: ``python -m benchmarks.sweep``.
+
+Each workload's sizes are drawn around a nominal shape, so a new seed gives shapes that nothing was
+tuned to. Timings are of build plus query, with default settings.
+"""
+
+import argparse
+import functools
+import re
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+
+from benchmarks import datasets
+from benchmarks.contenders import PEERS, nearwise
+from benchmarks.race import Workload, best_time, race, report
+
+SMALL = 0.02  # seconds: below this, the comparison is with scikit-learn
+
+
+def clustered(random, shape):
+    centres = 4 * random.standard_normal((200, shape[1]), np.float32)
+    return centres[random.integers(200, size=shape[0])] + random.standard_normal(shape, np.float32)
+
+
+def one_outlier(random, shape):
+    values = random.standard_normal(shape, np.float32)
+    values[17] = 1e9
+    return values
+
+
+def tf_idf(random, shape):
+    """Documents of about 60 words, whose frequencies follow Zipf's law."""
+    words = (shape[1] ** random.random((shape[0], 60))).astype(np.int32) - 1
+    starts = np.arange(0, words.size + 1, 60)
+    counts = sparse.csr_matrix((np.ones(words.size), words.ravel(), starts), shape)
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts)
+
+
+KINDS = {
+    "normal": lambda random, shape: random.standard_normal(shape, np.float32),
+    "float64": lambda random, shape: random.standard_normal(shape),
+    "uint8": lambda random, shape: (128 + 8 * clustered(random, shape)).clip(0, 255).astype(np.uint8),
+    "clustered": clustered,
+    "sorted": lambda random, shape: np.cumsum(random.standard_normal(shape, np.float32), axis=0),
+    "heavy-tailed": lambda random, shape: random.standard_t(1.5, shape).astype(np.float32),
+    "outlier": one_outlier,
+    "flags": lambda random, shape: (random.random(shape) < 0.1).astype(np.float32),
+    "duplicates": lambda random, shape: random.standard_normal((300, shape[1]))[
+        random.integers(300, size=shape[0])
+    ],
+    "lattice": lambda random, shape: random.integers(5, size=shape).astype(np.float32),
+    "tf-idf": tf_idf,
+}
+
+# kind, rows, columns, queries, k, metric
+SYNTHETIC = [
+    ("normal", 100, 4, 32, 5, "euclidean"),
+    ("float64", 1000, 30, 1000, 5, "euclidean"),
+    ("normal", 10_000, 10, 1, 5, "euclidean"),
+    ("normal", 300_000, 1, 300_000, 5, "euclidean"),
+    ("float64", 300_000, 2, 300_000, 1, "euclidean"),
+    ("normal", 3_000_000, 3, 32, 10, "euclidean"),
+    ("normal", 200_000, 3, 3000, 1000, "euclidean"),
+    ("float64", 200_000, 5, 50_000, 10, "euclidean"),
+    ("normal", 200_000, 8, 20_000, 10, "euclidean"),
+    ("normal", 10_000, 16, 20_000, 10, "euclidean"),
+    ("normal", 100_000, 32, 2000, 100, "euclidean"),
+    ("normal", 100_000, 32, 1000, 1000, "euclidean"),
+    ("normal", 500_000, 64, 1, 10, "euclidean"),
+    ("normal", 500_000, 64, 32, 10, "euclidean"),
+    ("normal", 200_000, 64, 400, 10, "euclidean"),
+    ("float64", 100_000, 128, 2000, 10, "euclidean"),
+    ("normal", 30_000, 768, 2000, 10, "cosine"),
+    ("normal", 10_000, 1536, 2000, 10, "euclidean"),
+    ("uint8", 200_000, 128, 2000, 10, "euclidean"),
+    ("clustered", 200_000, 32, 5000, 10, "euclidean"),
+    ("clustered", 50_000, 384, 2000, 10, "cosine"),
+    ("sorted", 200_000, 12, 20_000, 10, "euclidean"),
+    ("heavy-tailed", 100_000, 24, 5000, 10, "euclidean"),
+    ("outlier", 100_000, 24, 5000, 10, "euclidean"),
+    ("flags", 100_000, 40, 3000, 10, "euclidean"),
+    ("duplicates", 200_000, 10, 10_000, 10, "euclidean"),
+    ("lattice", 100_000, 8, 20_000, 10, "euclidean"),
+    ("normal", 100_000, 4, 50_000, 10, "manhattan"),
+    ("normal", 50_000, 64, 2000, 10, "manhattan"),
+    ("normal", 50_000, 32, 2000, 10, "chebyshev"),
+    ("flags", 20_000, 64, 500, 10, "hamming"),
+    ("tf-idf", 50_000, 30_000, 500, 10, "cosine"),
+]
+LARGE = [
+    ("normal", 10_000_000, 3, 1_000_000, 10, "euclidean"),
+    ("normal", 10_000_000, 32, 1000, 10, "euclidean"),
+]
+
+
+def synthetic(seed, kind, rows, columns, queries, k, metric):
+    random = np.random.default_rng([seed, rows, columns, queries, k])
+    rows, columns, queries = (
+        round(size * random.uniform(0.75, 1.3)) if size > least else size
+        for size, least in ((rows, 0), (columns, 5), (queries, 32))
+    )
+    values = KINDS[kind](random, (rows + queries, columns))
+    order = random.permutation(rows + queries)
+    return Workload(values[np.sort(order[:rows])], values[order[rows:]], k, metric)
+
+
+def real(name, metric="euclidean"):
+    train, _, test, _ = datasets.fashion_mnist() if name == "fashion" else datasets.labelled(name)
+    if name == "magic":
+        train, test = datasets.z_scores(train, test)
+    if metric == "haversine":
+        train, test = np.radians(train), np.radians(test)
+    return Workload(train, test[:1000] if name == "fashion" and metric == "manhattan" else test, 10, metric)
+
+
+def workloads(seed, large):
+    for shape in SYNTHETIC + LARGE * large:
+        yield " ".join(map(str, shape)), functools.partial(synthetic, seed, *shape)
+    for name in ("optdigits", "letter", "magic", "shuttle", "covertype_subset", "geonames"):
+        yield name, functools.partial(real, name)
+    yield "geonames haversine", functools.partial(real, "geonames", "haversine")
+    yield "fashion manhattan", functools.partial(real, "fashion", "manhattan")
+
+
+def describe(name, work):
+    rows, columns = work.rows.shape
+    return f"{name.split()[0]}, {rows:,} x {columns}, {work.queries.shape[0]:,} queries, k={work.k}, {work.metric}"
+
+
+def compare_engines(name, work):
+    algorithms = ["auto", "brute"] + ["kd_tree"] * (work.rows.shape[1] <= 64)
+    times = {
+        algorithm: best_time(
+            lambda a=algorithm: nearwise(work.rows, work.k, work.metric, a)(work.queries), 0.3
+        )[0]
+        for algorithm in algorithms
+    }
+    listed = ", ".join(f"{algorithm} {seconds:.3g}" for algorithm, seconds in times.items())
+    print(f"{name}: auto takes {times['auto'] / min(times.values()):.2f}x the best ({listed})", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="run the workloads whose names match")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--large", action="store_true", help="add 10,000,000 rows")
+    parser.add_argument("--engines", action="store_true", help="compare our engines with each other")
+    options = parser.parse_args()
+    ratios = []
+    for name, make in workloads(options.seed, options.large):
+        if not re.search(options.pattern, name):
+            continue
+        try:
+            work = make()
+        except FileNotFoundError as error:
+            print(f"{name}: skipped, {error.filename} is missing")
+            continue
+        if options.engines:
+            compare_engines(describe(name, work), work)
+            continue
+        ours, laps = race(work, PEERS)
+        ratio = report(describe(name, work), ours, laps)
+        if laps[0].seconds > SMALL:
+            ratios.append(ratio)
+    if ratios:
+        mean = np.exp(np.mean(np.log(ratios)))
+        print(f"{len(ratios)} workloads over {SMALL} s: geometric mean {mean:.1f}x, least {min(ratios):.1f}x")
+
+
+if __name__ == "__main__":
+    main()
