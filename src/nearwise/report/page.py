@@ -1,0 +1,124 @@
+"""The report: one HTML page that needs no other file, no network and no script."""
+
+import importlib.resources
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+import nearwise
+from nearwise.estimators.explanation import printable
+from nearwise.report import plots, words
+from nearwise.report.canvas import as_data_url, figure_of
+from nearwise.report.mistakes import worst_mistakes
+from nearwise.report.regions import Plane
+from nearwise.report.scores import ClassScores, NumberScores
+from nearwise.report.trial import Trial
+from nearwise.runtime.files import replacing
+
+_MOST_CLASSES = 30
+
+
+def write_report(
+    model: Any, path: str | os.PathLike[str], X: Any = None, y: Any = None, **options: Any
+) -> None:
+    """Write `render_report`'s page to a file. An existing one is replaced only by a complete one."""
+    page = render_report(model, X, y, **options)
+    with replacing(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def render_report(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    source: str = "",
+    coverage: float = 0.9,
+    row_numbers: Any = None,
+) -> str:
+    """A page about a fitted AutoClassifier or AutoRegressor. It shows some of the training rows.
+
+    It is scored on `X` and `y`, or else on the rows that the fit held out. `source` names the table in the
+    heading, `coverage` is that of a regressor's intervals, and `row_numbers` stand for 1, 2, 3... in `X`.
+    """
+    import jinja2
+    import markupsafe
+
+    trial = Trial.of(model, X, y, coverage)
+    scores = trial.scores() if len(trial.actual) else None
+    plane = Plane(model)
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda text: text if isinstance(text, markupsafe.Markup) else printable(str(text)),
+    )
+    environment.filters["zip"] = zip
+    template = importlib.resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    return environment.from_string(template).render(
+        model=model,
+        words=words,
+        version=nearwise.__version__,
+        source=source,
+        target=model.target_name_ or "the target",
+        is_classifier=hasattr(model, "classes_"),
+        is_held_out=X is None,
+        scored=len(trial.actual),
+        verdict=_verdict(trial, scores),
+        warnings=_overlap(trial) + list(model.warnings_),
+        figures=words.figures(scores, coverage) if scores else [],
+        classes=_class_lines(scores),
+        outcome_plot=scores and as_data_url(_outcome_plot(trial, scores)),
+        k_plot=len(model.k_scores_) > 1 and as_data_url(plots.plot_k_scores(model)),
+        importance_plot=as_data_url(plots.plot_importances(model)),
+        plane=plane,
+        region_plots={k: as_data_url(figure_of(plane.draw(k))) for k in plane.ks()},
+        mistakes=worst_mistakes(trial, row_numbers),
+    )
+
+
+def _outcome_plot(trial: Trial, scores: ClassScores | NumberScores) -> Any:
+    return plots.draw_confusion(scores) if isinstance(scores, ClassScores) else plots.draw_predictions(trial)
+
+
+def _class_lines(scores: ClassScores | NumberScores | None) -> list[tuple[str, ...]]:
+    if not isinstance(scores, ClassScores):
+        return []
+    return [words.class_figures(scores.classes[at]) for at in scores.commonest(_MOST_CLASSES)]
+
+
+def _overlap(trial: Trial) -> list[str]:
+    if trial.rows is None or not (is_seen := trial.model.is_training_row(trial.rows)).any():
+        return []
+    rest = None if is_seen.all() else trial.scores(~is_seen)
+    return [words.overlap(trial.model, int(is_seen.sum()), len(is_seen), rest)]
+
+
+def _verdict(trial: Trial, scores: ClassScores | NumberScores | None) -> tuple[str, str]:
+    """A headline, and the figures behind it. A gain counts only if it is twice its standard error."""
+    if scores is None:
+        return "There are too few rows to judge this model.", "Try it on new rows whose answers are known."
+    if isinstance(scores, ClassScores):
+        losses = (scores.actual != scores.predicted).astype(float)
+        guessing = (scores.actual != scores.commonest(1)[0]).astype(float)
+        detail = (
+            f"It is right for {words.percent(scores.accuracy)} of rows. Always guessing the commonest class "
+            f"would be right for {words.percent(scores.baseline)}."
+        )
+    else:
+        losses, guessing = (trial.actual - trial.predicted) ** 2, (trial.actual - trial.actual.mean()) ** 2
+        detail = (
+            f"It misses by {words.amount(scores.mae)} on average. Always guessing the mean would miss by "
+            f"{words.amount(float(np.sqrt(guessing).mean()))}."
+        )
+    gains = guessing - losses
+    if trial.rows is not None and trial.model.is_training_row(trial.rows).mean() > 0.9:
+        return "These are training rows, so they cannot judge the model.", detail
+    if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
+        return "The model is not clearly better than guessing.", detail
+    removed = gains.mean() / guessing.mean()
+    degree = "far " if removed > 0.75 else "clearly " if removed > 0.25 else "a little "
+    return f"The model is {degree}better than guessing.", detail

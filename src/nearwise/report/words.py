@@ -1,0 +1,143 @@
+"""Figures and findings in words, the same for the page and the terminal."""
+
+import math
+from typing import Any
+
+from nearwise.report.scores import ClassFigures, ClassScores, NumberScores
+
+CLASS_HEADINGS = ("class", "rows", "precision", "recall", "F1")
+SCALINGS = {
+    "none": "Numbers are used as they are, with no scaling.",
+    "minmax": "Min-max scaling: (value - lowest) / (highest - lowest), of the training rows.",
+    "standard": "Z-scores: (value - mean) / standard deviation, of the training rows.",
+    "quantile": "Quantile scaling: a value is replaced by its rank among the training rows.",
+}
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return "-" if math.isnan(share) else f"{share:.{decimals}%}"
+
+
+def figure(number: float) -> str:
+    """Three significant digits, and no fewer than two decimals: 0.507, 1.12, 100.00."""
+    if math.isnan(number):
+        return "-"
+    if number and not 1e-4 <= abs(number) < 1e15:
+        return f"{number:.3g}"
+    decimals = 2 - math.floor(math.log10(abs(number))) if number else 2
+    return f"{number + 0.0:.{max(decimals, 2)}f}"
+
+
+def amount(number: Any) -> str:
+    """As `figure`, but a large number is rounded for reading: 15,150."""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else figure(number)
+
+
+def value(cell: Any) -> str:
+    """A cell of a table, or a label."""
+    if cell is None or cell != cell:
+        return "(empty)"
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell).removesuffix("T00:00:00")
+
+
+def choice_line(choice: Any) -> str:
+    return (
+        str(choice)
+        if math.isclose(choice.weight, 1)
+        else f"{percent(choice.weight, 0)} of the vote: {choice}"
+    )
+
+
+def estimate(model: Any) -> str:
+    score, error, baseline = model.estimated_score_, model.estimated_score_error_, model.baseline_score_
+    if math.isnan(score):
+        return "There are too few rows to estimate a score."
+    if hasattr(model, "classes_"):
+        return (
+            f"Accuracy {percent(score)} (give or take {100 * error:.1f} points) on rows that no choice has "
+            "seen, "
+            f"against {percent(baseline)} for always guessing the commonest class."
+        )
+    return (
+        f"R² {score:.3f} (give or take {error:.3f}) on rows that no choice has seen, "
+        f"against {baseline:z.3f} for always guessing the mean."
+    )
+
+
+def figures(scores: ClassScores | NumberScores, coverage: float) -> list[tuple[str, str, str]]:
+    """A name, a figure and what it means, for each overall score."""
+    if isinstance(scores, ClassScores):
+        return [
+            ("Accuracy", percent(scores.accuracy), "of rows are predicted right"),
+            ("Balanced accuracy", percent(scores.balanced_accuracy), "if each class counts the same"),
+            ("Baseline", percent(scores.baseline), "by guessing the commonest class"),
+        ]
+    lines = [
+        ("RMSE", amount(scores.rmse), f"against {amount(scores.baseline_rmse)} by always guessing the mean"),
+        ("MAE", amount(scores.mae), "is the average miss"),
+        (
+            "R²",
+            "-" if math.isnan(scores.r2) else f"{scores.r2:z.3f}",
+            "where 1 is perfect and 0 is guessing the mean",
+        ),
+    ]
+    if scores.coverage is not None:
+        width = amount(scores.interval_width)
+        meaning = f"of true values lie in the {coverage * 100:g}% intervals, {width} wide on average"
+        lines.append(("Interval coverage", percent(scores.coverage), meaning))
+    return lines
+
+
+def class_figures(each: ClassFigures) -> tuple[str, ...]:
+    return (
+        value(each.label),
+        f"{each.rows:,}",
+        percent(each.precision),
+        percent(each.recall),
+        percent(each.f1),
+    )
+
+
+def overlap(model: Any, seen: int, total: int, rest: ClassScores | NumberScores | None) -> str:
+    """A warning that `seen` of `total` rows are training rows. `rest` scores the others."""
+    if rest is None:
+        return (
+            "These are the training rows, and each is its own nearest neighbour, "
+            f"so the scores flatter the model. Trust its own estimate. {estimate(model)}"
+        )
+    name, score, _ = figures(rest, 0)[0]
+    return (
+        f"{seen:,} of these {total:,} rows {'is' if seen == 1 else 'are'} also among the training rows, "
+        "which can flatter the model. "
+        f"{name} on the other {total - seen:,} is {score}."
+    )
+
+
+def row_number(model: Any, position: int) -> int:
+    """A training row's number in its table, from 1, counting the rows that `nearwise fit` dropped."""
+    numbers = getattr(model, "metadata_", {}).get("table", {}).get("rows")
+    return position + 1 if numbers is None else int(numbers[position])
+
+
+def id_heading(model: Any) -> str:
+    return getattr(model, "id_column_", None) or "row"
+
+
+def row_name(model: Any, neighbour: Any) -> str:
+    return (
+        value(neighbour.id)
+        if getattr(model, "id_column_", None)
+        else str(row_number(model, neighbour.position))
+    )
+
+
+def main_columns(model: Any, explanation: Any, most: int) -> list[str]:
+    """The columns that matter most, in the table's order."""
+    names = [column.name for column in getattr(model, "columns_", ())]
+    importance = dict(zip(names, getattr(model, "feature_importances_", ())))
+    chosen = set(sorted(explanation.row, key=lambda name: -importance.get(name, 0))[:most])
+    return [name for name in explanation.row if name in chosen]
