@@ -1,0 +1,3 @@
+from nearwise.cli import main
+
+main()

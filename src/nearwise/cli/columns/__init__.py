@@ -1,0 +1,1 @@
+"""From cells as typed to the numbers, dates and categories that a model takes."""

@@ -1,0 +1,1 @@
+"""One file for each command, with a function `run(request, reading)`."""

@@ -1,0 +1,190 @@
+"""nearwise evaluate"""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nearwise import report
+from nearwise.cli import files, terminal
+from nearwise.cli.columns.convert import convert
+from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.options import Evaluate, Reading
+from nearwise.cli.predictor import Binding, Predictor, assess, bind, class_codes, read_categories, read_inputs
+from nearwise.cli.tables.names import find_column
+from nearwise.cli.tables.table import Batch
+from nearwise.cli.terminal import heading, say, say_table
+from nearwise.report import words
+from nearwise.report.scores import ClassScores, NumberScores, score_classes, score_numbers
+
+_MOST_SHOWN, _MOST_IN_MATRIX, _MOST_IN_JSON = 50, 15, 1000
+
+
+class Tried(NamedTuple):
+    """A line for each row that has an answer, and the model's inputs if the report needs them."""
+
+    results: pl.DataFrame
+    inputs: Any
+
+
+def run(request: Evaluate, reading: Reading) -> None:
+    files.check_outputs([request.report], [request.model, request.table])
+    if not 0 < request.coverage < 1:
+        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
+    with terminal.working() as progress:
+        predictor = Predictor.load(request.model)
+        if request.report and not predictor.is_automatic:
+            raise Problem(
+                "A report needs a model from `nearwise fit`, or an AutoClassifier or AutoRegressor."
+            )
+        with files.opened(
+            request.table, reading, [*predictor.names, *filter(None, [request.target])]
+        ) as table:
+            target = request.target and find_column(request.target, table.columns, table.has_header)
+            binding, batches = bind(
+                predictor, table, files.stated_spelling(reading), reading.header is False, target
+            )
+            if binding.target is None:
+                raise Problem(
+                    f"{table.name} has no column of "
+                    f"answers{f' named {quoted(predictor.target)}' * bool(predictor.target)}. "
+                    "Name one with --target, or use `nearwise predict` if there is none."
+                )
+            parts, total = [], 0
+            for batch in batches:
+                total += int((~batch.is_empty()).sum())
+                parts += _try_batch(predictor, binding, batch, request)
+                progress(f"Predicted {total:,} rows", table.fraction_read())
+        if not parts:
+            raise Problem(f"{table.name} has no row with a value in {quoted(binding.target)}.")
+        results = pl.concat([part.results for part in parts])
+        scores = _scores(predictor, results)
+        warnings = _warnings(predictor, results)
+        if request.report:
+            progress("Drawing the report", None)
+            _write_report(request, predictor, pl.concat([part.inputs for part in parts]), results, table.name)
+
+    if request.json:
+        terminal.say_json(_facts(scores, results, total, request.coverage) | {"warnings": warnings})
+        return
+    say(f"Scored {counted(results.height, 'row')} of {table.name} on {quoted(binding.target)}.")
+    if total > results.height:
+        say(f"Left out {counted(total - results.height, 'row')} with no target.")
+    for warning in warnings:
+        say(f"Warning: {warning}")
+    heading("Scores")
+    say_table(words.figures(scores, request.coverage), right=[1])
+    if isinstance(scores, ClassScores):
+        _tell_classes(scores)
+
+
+def _labels(predictor: Predictor) -> list[str]:
+    return [str(label) for label in predictor.model.classes_]
+
+
+def _try_batch(predictor: Predictor, binding: Binding, batch: Batch, request: Evaluate) -> list[Tried]:
+    assert binding.target is not None
+    if predictor.classes is None:
+        actual = convert(batch, binding.target, "number", binding.spelling)
+    else:
+        actual = read_categories(
+            predictor, binding, batch.cells.get_column(binding.target), _labels(predictor)
+        )
+    batch = batch.where(actual.is_not_null())
+    if batch.cells.is_empty():
+        return []
+    inputs = read_inputs(predictor, binding, batch)
+    outcome = assess(predictor, inputs, request.coverage)
+    results = {"row": batch.rows, "actual": actual.drop_nulls(), "predicted": outcome.prediction}
+    if predictor.classes is not None:
+        results["predicted"] = pl.Series(_labels(predictor)).gather(
+            class_codes(predictor, outcome.prediction)
+        )
+    if outcome.interval is not None:
+        results["lower"], results["upper"] = outcome.interval.T
+    if predictor.is_automatic:
+        results["is_seen"] = predictor.model.is_training_row(inputs)
+    return [Tried(pl.DataFrame(results), inputs if request.report else None)]
+
+
+def _scores(predictor: Predictor, results: pl.DataFrame) -> ClassScores | NumberScores:
+    actual, predicted = results["actual"].to_numpy(), results["predicted"].to_numpy()
+    if predictor.classes is not None:
+        return score_classes(actual, predicted, _labels(predictor))
+    return score_numbers(
+        actual, predicted, results["lower", "upper"].to_numpy() if "lower" in results else None
+    )
+
+
+def _warnings(predictor: Predictor, results: pl.DataFrame) -> list[str]:
+    warnings = []
+    if predictor.classes is not None:
+        strange = results["actual"].filter(~results["actual"].is_in(_labels(predictor)))
+        names = listed([quoted(label) for label in strange.unique(maintain_order=True)])
+        if len(strange) == results.height:
+            raise Problem(
+                f"None of the answers ({names}) is one of the model's classes: {listed(_labels(predictor))}."
+            )
+        if len(strange):
+            warnings.append(f"The model never saw {names}, and so gets {counted(len(strange), 'row')} wrong.")
+    if "is_seen" in results and results["is_seen"].any():
+        new = results.filter(~results["is_seen"])
+        rest = _scores(predictor, new) if new.height else None
+        warnings.append(words.overlap(predictor.model, results.height - new.height, results.height, rest))
+    return warnings
+
+
+def _write_report(
+    request: Evaluate, predictor: Predictor, inputs: pl.DataFrame, results: pl.DataFrame, source: str
+) -> None:
+    actual = results["actual"].to_numpy()
+    if predictor.classes is not None:
+        known = dict(zip(_labels(predictor), predictor.classes.tolist()))
+        actual = np.array([known.get(label, label) for label in actual], object)
+    report.write_report(
+        predictor.model,
+        str(request.report),
+        inputs,
+        actual,
+        source=Path(source).name,
+        coverage=request.coverage,
+        row_numbers=results["row"].to_numpy(),
+    )
+
+
+def _facts(
+    scores: ClassScores | NumberScores, results: pl.DataFrame, total: int, coverage: float
+) -> dict[str, Any]:
+    facts = {
+        "rows": results.height,
+        "dropped_rows": total - results.height,
+        "training_rows": results["is_seen"].sum() if "is_seen" in results else None,
+    }
+    if isinstance(scores, NumberScores):
+        return {"task": "regression", **facts, **dataclasses.asdict(scores), "stated_coverage": coverage}
+    return {
+        "task": "classification",
+        **facts,
+        "accuracy": scores.accuracy,
+        "balanced_accuracy": scores.balanced_accuracy,
+        "baseline_accuracy": scores.baseline,
+        "classes": [each._asdict() for each in scores.classes],
+        "confusion_matrix": scores.confusion(_MOST_IN_JSON)[1]
+        if len(scores.classes) <= _MOST_IN_JSON
+        else None,
+    }
+
+
+def _tell_classes(scores: ClassScores) -> None:
+    shown = scores.commonest(_MOST_SHOWN)
+    heading("By class" + (f" (the {len(shown)} commonest)" if len(shown) < len(scores.classes) else ""))
+    lines = [words.class_figures(scores.classes[at]) for at in shown]
+    say_table([words.CLASS_HEADINGS, *lines], right=range(1, 5))
+
+    labels, counts = scores.confusion(_MOST_IN_MATRIX)
+    labels = [words.shortened(label, 18) for label in labels]
+    heading("Confusion matrix (actual down, predicted across)")
+    lines = [(label, *row) for label, row in zip(labels, counts.tolist())]
+    say_table([("", *labels), *lines], right=range(1, len(labels) + 1))

@@ -1,0 +1,50 @@
+"""nearwise predict"""
+
+import sys
+from collections.abc import Iterator
+
+import polars as pl
+
+from nearwise.cli import files, terminal
+from nearwise.cli.errors import Problem, counted, quoted
+from nearwise.cli.options import Predict, Reading
+from nearwise.cli.predictor import Predictor, bind, predict_batch
+from nearwise.cli.tables.writing import output_format, write_table
+
+
+def run(request: Predict, reading: Reading) -> None:
+    output = None if request.output == "-" else request.output
+    form = output_format(output, "jsonl" if request.json else request.format)
+    files.check_outputs([output], [request.model, request.table])
+    if not 0 < request.coverage < 1:
+        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
+    rows = unusual = 0
+
+    def frames() -> Iterator[pl.DataFrame]:
+        nonlocal rows, unusual
+        for batch in batches:
+            frame = predict_batch(predictor, binding, batch, request.coverage, request.probabilities)
+            rows += frame.height
+            unusual += int(frame[:, -1].sum()) if predictor.is_automatic else 0
+            progress(f"Predicted {rows:,} rows", table.fraction_read())
+            yield frame
+        if (name := frame.columns[batch.cells.width]) != "prediction":
+            table.notes.append(
+                f"The table has a column 'prediction' already, so the new one is {quoted(name)}."
+            )
+
+    # A bar would be torn apart by rows that go to the same terminal.
+    with terminal.working(with_bar=output is not None or not sys.stdout.isatty()) as progress:
+        predictor = Predictor.load(request.model)
+        with files.opened(request.table, reading, predictor.names) as table:
+            binding, batches = bind(predictor, table, files.stated_spelling(reading), reading.header is False)
+            write_table(frames(), output, form)
+
+    if output is not None:
+        terminal.note(f"Wrote {counted(rows, 'row')} to {output}.")
+    elif not rows:
+        terminal.note(f"{table.name} has a header but no rows.")
+    if unusual:
+        terminal.note(
+            f"Marked {counted(unusual, 'row')} as unusual: empty, or unlike any that the model has seen."
+        )

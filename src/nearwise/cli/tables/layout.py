@@ -1,0 +1,131 @@
+"""Where a table starts and ends in a grid of cells: titles, the header, empty rows and totals."""
+
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.tables.names import made_distinct, name_key
+from nearwise.cli.tables.table import Batch, Hints, Table, positional_name
+
+HEAD_ROWS = 200  # the layout is judged from this many
+_FIGURE = re.compile(r"[-+\u2212($€£\s]*[.,]?\d[\d\s.,:/'eETZ+-]*[%)€]?")  # a number or a date
+_WORD = re.compile(r"[^\W\d_]")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+
+Grid = Sequence[Sequence[str]]  # stripped text; an empty cell is ""
+
+
+class Layout(NamedTuple):
+    start: int  # the first row of the grid that belongs to the table's body
+    kept: list[int]  # the grid's columns that belong to the table
+
+
+def is_remark(row: Sequence[str]) -> bool:
+    """Whether a line that is no row of the table is a comment or a Markdown fence."""
+    return row[0].startswith(("#", "```", "//"))
+
+
+def count_names(row: Sequence[str], names: Sequence[str]) -> int:
+    keys = {name_key(name) for name in names if not _FIGURE.fullmatch(name)}
+    return len(keys.intersection(map(name_key, row)))
+
+
+def lay_out(table: Table, grid: Grid, hints: Hints) -> Layout:
+    """Find the table in the first rows of a file, and give `table` its column names."""
+    filled = {at: sum(map(bool, row)) for at, row in enumerate(grid) if any(row) and at + 1 not in hints.skip}
+    if not filled:
+        raise Problem(f"{table.name} is empty.")
+    # A title, a remark or a row of group names fills fewer cells than the rows under it.
+    usual = statistics.median_high(filled.values())
+    wide = [at for at, count in filled.items() if count > usual / 2]
+    top = max(wide, key=lambda at: count_names(grid[at], hints.names))
+    is_named = count_names(grid[top], hints.names) > 0
+    if not is_named:
+        length = statistics.median_high(len(grid[at]) for at in wide)
+        top = next((at for at in wide if len(grid[at]) >= length - 1 and not _is_comment(grid[at])), top)
+    body = [grid[at] for at in filled if at > top]
+    table.has_header = is_named or _is_header(grid[top], body) if hints.header is None else hints.header
+    if not table.has_header:  # rows with many empty cells may come first
+        top = next(at for at in filled if at == top or _is_sparse_row(grid[at], len(grid[top])))
+        body = [grid[at] for at in filled if at >= top]
+    if above := [at + 1 for at in filled if at < top]:
+        table.notes.append(f"Passed over {counted(len(above), 'line')} above the table: {listed(above)}.")
+
+    header = list(grid[top]) if table.has_header else [""] * len(grid[top])
+    used = [at for at, name in enumerate(header) if name or any(row[at] for row in body if at < len(row))]
+    kept = list(range(used[0], used[-1] + 1))
+    names = [" ".join(header[at].split()) or positional_name(at - kept[0]) for at in kept]
+    table.columns = made_distinct(names)
+    for name, distinct in zip(names, table.columns):
+        if name != distinct and count_names([name], hints.names):
+            raise Problem(f"{table.name} has more than one column {quoted(name)}. Rename all but one.")
+        if name != distinct:
+            table.notes.append(f"Another column is also named {quoted(name)}: it is {quoted(distinct)} here.")
+    return Layout(top + table.has_header, kept)
+
+
+def _is_comment(row: Sequence[str]) -> bool:
+    return row[0].startswith("# ")
+
+
+def _is_sparse_row(row: Sequence[str], length: int) -> bool:
+    return len(row) == length and any(_FIGURE.fullmatch(cell) for cell in row)
+
+
+def _is_header(first: Sequence[str], body: Grid) -> bool:
+    """Names are words, even above columns of figures, and do not come up again as values."""
+    if list(first[:3]) == ["0", "1", "2"] and all(cell == str(at) for at, cell in enumerate(first)):
+        return True  # as pandas names the columns of an array
+    below = [[row[at] for row in body if at < len(row) and row[at]] for at in range(len(first))]
+    above_figures = [
+        cell
+        for cell, values in zip(first, below)
+        if 2 * sum(bool(_FIGURE.fullmatch(value)) for value in values) >= len(values) and cell not in values
+    ]
+    figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in first)
+    words = sum(
+        bool(_WORD.search(cell)) and not _FIGURE.fullmatch(cell) and cell.lower() not in ("na", "n/a", "nan")
+        for cell in above_figures
+        if body
+    )
+    if words and figures >= words:
+        raise Problem(
+            f"The first row has both words and numbers above columns of numbers: {listed(first)}. "
+            "Pass --header if it holds names, or --no-header if it holds data."
+        )
+    return words > 0 or not (figures or any(cell in values for cell, values in zip(first, below)))
+
+
+def trimmed(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """`batches` without the empty rows and the row of totals that may end a sheet."""
+    held = [next(batches)]  # the last batch that has something in it, and any after that
+    for batch in batches:
+        if not batch.is_empty().all():
+            yield from held
+            held = []
+        held.append(batch)
+    last = held[0]
+    filled = np.flatnonzero(~last.is_empty())
+    end = filled[-1] + 1 if len(filled) else 0
+    if empty := sum(batch.cells.height for batch in held) - end:
+        table.notes.append(f"Passed over {counted(empty, 'empty row')} at the end.")
+    if end and last.lines[end - 1] > 2 and _is_total(last.cells.head(end)):
+        end -= 1
+        table.notes.append(f"Passed over the totals on line {last.lines[end]}.")
+    yield last.where(np.arange(last.cells.height) < end)
+
+
+def _is_total(cells: pl.DataFrame) -> bool:
+    """Whether the last row is a word for 'total', found nowhere above it, followed by figures alone."""
+    filled = [(name, str(value)) for name, value in cells.row(-1, named=True).items() if value is not None]
+    (column, label), *others = filled
+    return bool(
+        _TOTAL.fullmatch(label)
+        and all(_FIGURE.fullmatch(value) for _, value in others)
+        and (cells.get_column(column) == label).sum() == 1
+    )

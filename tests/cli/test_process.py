@@ -1,0 +1,96 @@
+"""The habits that only a process of its own can show."""
+
+import gzip
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import nearwise
+
+COMMAND = [sys.executable, "-m", "nearwise"]
+PIPES = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
+
+
+def repeated(birds, times):
+    header, body = (birds / "new.csv").read_bytes().split(b"\n", 1)
+    return header + b"\n" + body * times
+
+
+def test_help_and_version_import_nothing_heavy():
+    for arguments, expected in (["fit", "--help"], "--target"), (["--version"], nearwise.__version__):
+        done = subprocess.run(
+            [COMMAND[0], "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True
+        )
+        imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+        assert expected in done.stdout
+        assert "typer" in imported
+        assert not imported & {"numpy", "polars", "numba", "sklearn", "matplotlib", "rich"}
+
+
+@posix_only
+def test_standard_input_and_a_pipe_that_closes(write, birds):
+    with subprocess.Popen([*COMMAND, "predict", birds / "kind.nearwise", "-"], **PIPES) as process:
+        process.stdin.write(gzip.compress(repeated(birds, 100)))
+        process.stdin.close()
+        assert process.stdout.readline().endswith(b"prediction,probability,unusual\n")
+        process.stdout.close()
+        assert [line for line in process.stderr if b"Compiling" not in line] == []
+    assert process.returncode == 141
+
+
+@pytest.mark.slow
+@posix_only
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_leaves_the_old_file(write, birds, number):
+    command = [*COMMAND, "predict", birds / "kind.nearwise", "-", "-o", write("old", "out.csv")]
+    with subprocess.Popen(
+        command, **PIPES, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        process.stdin.write(repeated(birds, 5000))  # several blocks; it then waits for more
+        while len(os.listdir()) == 1 and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(1)
+        process.send_signal(number)
+        process.wait(timeout=30)
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + number
+    assert (os.listdir(), Path("out.csv").read_text()) == (["out.csv"], "old")
+
+
+@pytest.mark.slow
+@posix_only
+def test_a_terminal_gets_a_bar_and_no_escape_codes_from_cells(write, birds):
+    def on_terminal(*arguments):
+        ours, theirs = os.openpty()
+        subprocess.run(
+            [*COMMAND, *arguments],
+            stdout=theirs,
+            stderr=theirs,
+            env={**os.environ, "TERM": "xterm"},
+            check=True,
+            timeout=120,
+        )
+        shown = os.read(ours, 100_000).decode()
+        os.close(ours)
+        os.close(theirs)
+        return shown
+
+    table = write("wing,tail,site,seen,mass\n20,10,\x1b[2J,,1000\n")
+    shown = on_terminal("predict", birds / "kind.nearwise", table)
+    assert r"20,10,\x1b[2J," in shown
+    assert "\x1b" not in shown
+    assert "Starting" in on_terminal("predict", birds / "kind.nearwise", table, "-o", "out.csv")
+
+
+@pytest.mark.slow
+def test_only_a_first_run_says_that_it_is_compiling(write, tmp_path):
+    command = [*COMMAND, "fit", write("x,c\n1.5,a\n2.5,b\n"), "-t", "c", "--plain", "--k", "1"]
+    settings = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    first, second = (subprocess.run(command, env=settings, capture_output=True, check=True) for _ in range(2))
+    assert (first.stderr.count(b"Compiling"), second.stderr) == (1, b"")
