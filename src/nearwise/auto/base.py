@@ -279,6 +279,8 @@ class AutoModel(Saveable, BaseEstimator):
                 "This row lies far from all the training rows, so its neighbours say little about it."
             )
         classes = self._blend.task.classes
+        if classes and self._blend.trend:
+            notes.append("The shares allow for the trend: a class gains if it is likelier here than nearby.")
         if classes and np.count_nonzero(answer.shares >= answer.shares.max() * (1 - TIE_TOLERANCE)) > 1:
             winner = (
                 "the class with the nearest member" if classes.nearest_wins else "the first class in order"

@@ -9,7 +9,7 @@ from nearwise.auto.frames import CATEGORY
 from nearwise.auto.recipes import Recipe
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
-from nearwise.auto.trend import Trend
+from nearwise.auto.trend import Trend, tilted
 from nearwise.auto.views import Tally, View
 from nearwise.search.driver import TIE_TOLERANCE
 from nearwise.voting.electorate import Rule
@@ -36,10 +36,10 @@ class Answer(NamedTuple):
 
 
 def outputs_of(task: Task, rows: np.ndarray, trend: Trend | None) -> np.ndarray:
-    """What each row votes for: its target and, for regression, also what the trend leaves of it."""
+    """What each row votes for: its class and the trend's chances, or its value and what the trend leaves."""
     targets = task.targets[rows]
     if task.classes is not None:
-        return targets[:, None]
+        return np.column_stack([targets, *([trend.at(task.cells, rows, task.threads)] if trend else [])])
     return np.column_stack([targets, targets - (trend.at(task.cells, rows, task.threads) if trend else 0)])
 
 
@@ -54,6 +54,8 @@ class Blend:
         spaces: Mapping[Recipe, Space],
         trend: Trend | None,
     ) -> None:
+        if task.classes and not any(member.is_adjusted for member in members):
+            trend = None  # for regression it still narrows the scatter
         self.task, self.rows, self.members, self.trend = task, rows, list(members), trend
         self.spaces = {member.recipe: spaces[member.recipe] for member in members}
         outputs = outputs_of(task, rows, trend)
@@ -81,9 +83,12 @@ class Blend:
     def answer(self, cells: np.ndarray, own: np.ndarray | None = None, with_scatter: bool = False) -> Answer:
         """Predict, with one search in each view. `own` gives each query a voter to leave out."""
         count, classes = len(cells), self.task.classes
-        # For regression: the mean target, and the adjusted members' mean residual less their mean target.
+        # Shares of classes; or the mean target, and adjusted members' mean residual less their mean target.
         sums = np.zeros((count, 2 if classes is None else len(classes.weights)))
         nearest, winners, moments = np.empty(count), np.empty(count, np.int64), np.zeros((count, 4))
+
+        trend = self.trend.at(cells, threads=self.task.threads) if self.trend else np.zeros(count)
+        width = len(classes.weights) if classes else 1
 
         def add_votes(view: View, members: list[Member]) -> None:
             def receive(rule: int, positions: Any, tally: Tally) -> None:
@@ -91,8 +96,10 @@ class Blend:
                     moments[positions] = tally.means
                     return
                 member = members[rule]
-                if classes is not None:
-                    sums[positions] += member.weight * tally.means
+                if classes is not None and member.is_adjusted:
+                    sums[positions] += member.weight * tilted(tally.shares, trend[positions], tally.means)
+                elif classes is not None:
+                    sums[positions] += member.weight * tally.shares
                 else:
                     sums[positions, 0] += member.weight * tally.means[:, 0]
                     if member.is_adjusted:
@@ -102,7 +109,9 @@ class Blend:
 
             rules = [member.rule for member in members]
             rules += [_SCATTER_RULE] * (with_scatter and classes is None and view is self.leader)
-            view.tally(cells, own, rules, receive, [*(1 + member.is_adjusted for member in members), 4])
+            view.tally(
+                cells, own, rules, receive, [*(1 + width * member.is_adjusted for member in members), 4]
+            )
 
         for recipe, view in self.views.items():
             add_votes(view, [member for member in self.members if member.recipe == recipe])
@@ -116,9 +125,7 @@ class Blend:
             return Answer(predicted, sums, nothing, nothing, nearest, is_empty)
 
         means, adjustments = sums.T
-        adjusted = sum(member.weight for member in self.members if member.is_adjusted)
-        if self.trend and adjusted:
-            adjustments = adjustments + adjusted * self.trend.at(cells, threads=self.task.threads)
+        adjustments = adjustments + trend * sum(member.weight * member.is_adjusted for member in self.members)
         predicted = np.where(is_empty, self.prior, (means + adjustments).clip(*self._range))
         is_clipped = (predicted != means + adjustments) & (adjustments != 0)
         restraint = np.divide(predicted - means, adjustments, out=np.ones(count), where=is_clipped)

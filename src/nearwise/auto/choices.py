@@ -9,6 +9,7 @@ from nearwise.auto.features import SCALES
 from nearwise.auto.recipes import LEARNING, Recipe, candidates
 from nearwise.auto.selection import Plan
 from nearwise.auto.task import Task
+from nearwise.auto.trend import MOST_CLASSES
 from nearwise.estimators.base import check_choice, check_count
 from nearwise.metrics.names import resolve_metric
 from nearwise.voting.electorate import Rule
@@ -16,7 +17,7 @@ from nearwise.voting.weights import WEIGHTINGS
 
 _KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64)
 _PLAIN_KS = tuple(range(1, 31))
-_WEIGHTINGS = ("uniform", "inverse_square", "gaussian", "triangular")
+_WEIGHTINGS = ("gaussian", "triangular", "inverse_square")
 _PLAIN: dict[str, Any] = {
     "scale": "standard",
     "metric": "euclidean",
@@ -71,7 +72,7 @@ class Choice:
             f"k = {self.n_neighbors}, {votes}, {self.metric} distance on {_SCALE_WORDS[self.scale]}"
             + _LEARNING_WORDS[self.learn]
             + (f", in at most {self.pca} principal axes" if self.pca else "")
-            + (", targets adjusted for the trend" if self.adjusted else "")
+            + (", adjusted for the trend" if self.adjusted else "")
         )
 
 
@@ -81,7 +82,7 @@ def _is_auto(value: Any) -> bool:
 
 def checked_pins(parameters: dict[str, Any]) -> dict[str, Any]:
     """The settings, with the textbook's in place of "auto" if `plain` is set."""
-    pins = {"adjust": False, **parameters}
+    pins = dict(parameters)
     if pins["plain"]:
         pins |= {name: value for name, value in _PLAIN.items() if _is_auto(pins[name])}
     for name, choices in (("scale", SCALES), ("learn", LEARNING), ("weights", WEIGHTINGS)):
@@ -116,14 +117,22 @@ def make_plan(task: Task, count: int, pins: dict[str, Any]) -> Plan:
     weightings = _WEIGHTINGS if _is_auto(pins["weights"]) else (pins["weights"],)
     is_blended = _is_auto(pins["n_neighbors"]) if _is_auto(pins["blend"]) else pins["blend"]
     recipes = candidates(task, pins["scale"], pins["learn"], pins["metric"], pins["pca"])
-    adjustments: tuple[bool, ...] = (bool(pins["adjust"]),)
-    if _is_auto(pins["adjust"]):
-        adjustments = (False, True) if any(recipe.learn != "none" for recipe in recipes) else (False,)
     return Plan(
         recipes,
         [Rule(k, weighting) for weighting in weightings for k in ks],
-        adjustments,
+        _adjustments(task, recipes, pins),
         is_blended * (_MOST_VIEWS if count < _LARGE else _MOST_VIEWS_IF_LARGE),
         bool(pins["plain"]),
         charted,
     )
+
+
+def _adjustments(task: Task, recipes: list[Recipe], pins: dict[str, Any]) -> tuple[bool, ...]:
+    is_possible = task.classes is None or 2 <= len(task.classes.weights) <= MOST_CLASSES
+    if not _is_auto(pins["adjust"]):
+        if pins["adjust"] and not is_possible:
+            raise ValueError(f"adjust=True needs from 2 to {MOST_CLASSES} classes.")
+        return (bool(pins["adjust"]),)
+    is_learning = any(recipe.learn != "none" for recipe in recipes)
+    would_unpin = task.classes is not None and not _is_auto(pins["weights"])  # a tilt changes the weights
+    return (False, True) if is_possible and is_learning and not would_unpin else (False,)

@@ -8,6 +8,7 @@ from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.frames import CATEGORY
 from nearwise.auto.honesty import typical_distance
 from nearwise.auto.space import moves
+from nearwise.auto.trend import tilts
 from nearwise.auto.views import View
 from nearwise.estimators.explaining import voters_of
 from nearwise.estimators.explanation import gap_sizes
@@ -34,16 +35,22 @@ def gather(blend: Blend, query: np.ndarray, own: Any, answer: Answer, sample: np
 
         def count(_: int, __: Any, poll: Poll, ___: Any, member: Any = member) -> None:
             places, _distances, weights = voters_of(poll)
-            weights = weights * task.row_weights(blend.rows[places])
+            voters = blend.rows[places]
+            if task.classes and blend.trend and member.is_adjusted:
+                chances = np.average(blend.trend.at(task.cells, voters), axis=0, weights=weights)
+                weights = (
+                    weights * tilts(blend.trend.at(query)[0], chances)[task.targets[voters].astype(np.int64)]
+                )
+            weights = weights * task.row_weights(voters)
             shares = member.weight * weights / weights.sum()
-            ballots.append((blend.rows[places], shares, shares * member.is_adjusted))
+            ballots.append((voters, shares, shares * member.is_adjusted))
 
         blend.views[member.recipe].poll(query, own, [member.rule], count, each_twin=True)
     listed, *parts = map(np.concatenate, zip(*ballots))
     rows, owners = np.unique(listed, return_inverse=True)
     shares, adjusted = (np.bincount(owners, part) for part in parts)
     adjustments = np.zeros(len(rows))
-    if blend.trend and adjusted.any():
+    if blend.trend and not task.classes:
         differences = blend.trend.at(query) - blend.trend.at(task.cells, rows)
         adjustments = answer.restraint * adjusted / shares * differences + 0.0
 

@@ -17,6 +17,7 @@ _MOST_MEANS = 8  # classes whose rates describe a level
 _PRIOR_ROWS = 10.0  # a level's mean target is pulled towards the overall one by this many rows
 _QUANTILES = 64
 _WIDEST_Z = 5.0
+_BEND = 0.7  # the size of a bend, which sets how readily learning uses it
 _PERIODS = (365.2425, 7.0, 1.0)  # in days
 _MISMATCH = 2**0.5  # the distance between two one-hot codes
 _SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 23, 50_000
@@ -107,13 +108,13 @@ def _number_curve(
     if len(corners) > 2:
         straight, knots = knots, np.union1d(knots, corners)
         axes = [np.interp(knots, straight, heights)]
-        typical = filled[:: 1 + len(filled) // 2000]
+        typical = filled[:: 1 + len(filled) // 500]
         line = np.interp(typical, knots, axes[0])
         centre, size = centre_and_spread(line)
         for ends in itertools.pairwise(corners):
             # A ramp across one piece, less what the straight line already says of it.
             slope = np.mean(np.interp(typical, ends, (0.0, 1.0)) * ((line - centre) / size))
-            axes.append(np.interp(knots, ends, (0.0, 1.0)) - slope * (axes[0] - centre) / size)
+            axes.append(_BEND * (np.interp(knots, ends, (0.0, 1.0)) - slope * (axes[0] - centre) / size))
 
     points = np.column_stack(axes)
     median = (filled[(len(filled) - 1) // 2] + filled[len(filled) // 2]) / 2

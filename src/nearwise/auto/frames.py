@@ -15,6 +15,7 @@ from scipy import sparse
 NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
 
 _MICROSECONDS_A_DAY = 86_400e6
+_FEW_ROWS = 10_000  # of text: Python reads them sooner than a frame library gets going
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
 
@@ -122,7 +123,9 @@ def _read_series(series: Any) -> Cells:
         return Cells(kind, np.asarray(series.cast(narwhals.Float64).to_numpy(), np.float64))
     if dtype == narwhals.Datetime and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype == narwhals.String and series.null_count() < len(series):
+    if dtype == narwhals.Categorical or dtype == narwhals.Enum:
+        return converted(_read_objects(series.to_list()), CATEGORY, "")
+    if dtype == narwhals.String and len(series) - series.null_count() > _FEW_ROWS:
         labels = sorted(set(series.drop_nulls().unique().to_list()) - {""})
         codes = series.fill_null("").replace_strict(
             ["", *labels], [np.nan, *map(float, range(len(labels)))], return_dtype=narwhals.Float64

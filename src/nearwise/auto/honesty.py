@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import euclidean_distances
 
 from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.features import make_features
@@ -160,7 +159,9 @@ def warnings_about(task: Task, order: np.ndarray, scores: Estimate, territory: T
 
 
 def _plain_contrast(task: Task, rows: np.ndarray) -> float:
-    distances = euclidean_distances(make_features(task, rows, "standard", for_learning=False).values)
+    points = make_features(task, rows, "standard", for_learning=False).values
+    products = points @ points.T
+    distances = np.sqrt((products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0))
     typical = distances.mean()
     np.fill_diagonal(distances, np.inf)
     return float(np.median(distances.min(axis=1)) / (typical or 1.0))

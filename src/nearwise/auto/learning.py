@@ -5,81 +5,80 @@ exp(-distance). The error of that vote has a gradient, which Adam follows. A ste
 depend on the size of the table.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-_FIRST_SPREAD = 9.0  # the rows' distance from their centre at the start: votes are neither flat nor lone
-_LEAST_CHANCE = 0.05  # bounds the pull of a row whose class gets no votes
+from nearwise.auto.springs import gradient
+
+_FIRST_SPREAD = 12.0  # the rows' distance from their centre at the start: votes are neither flat nor lone
+_LARGEST_MISS = 2.0  # in mean misses; bounds the pull of a row whose target is far out
+_QUERIES = 192
 
 
 class Schedule(NamedTuple):
     steps: int
-    rate: float
-    voters: int = 1536
-    queries: int = 96
+    voters: int
+    gain_rate: float  # for the logarithms of the gains
+    map_rate: float  # for the matrix, relative to its first size
+
+
+class _Adam:
+    """Each axis has a pace of its own, but not wholly, or useless ones would wander as fast as any."""
+
+    def __init__(self, rate: float, steps: int) -> None:
+        self._rate, self._steps, self._step = rate, steps, 0
+        self._momentum: Any = 0.0
+        self._power: Any = 0.0
+
+    def move(self, slope: np.ndarray) -> np.ndarray:
+        """What to subtract, given a slope with a row for each axis."""
+        self._step += 1
+        squares = np.einsum("ij,ij->i", slope, slope)[:, None] / slope.shape[1]
+        self._momentum += 0.1 * (slope - self._momentum)
+        self._power += 0.01 * (0.8 * squares + 0.2 / len(squares) * squares.sum() - self._power)
+        unbiased = (1 - 0.99**self._step) ** 0.5 / (1 - 0.9**self._step)
+        pace = self._rate * (1 - self._step / (self._steps + 1)) * unbiased
+        return self._momentum * (pace / (np.sqrt(self._power) + 1e-12))
 
 
 def learn(
     values: np.ndarray,
     targets: np.ndarray,
     are_classes: bool,
-    start: np.ndarray,
+    start: np.ndarray | None,
+    groups: np.ndarray,
     schedule: Schedule,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Improve on `start`: a weight for each axis of the centred float32 `values`, or a matrix."""
-    is_matrix = start.ndim == 2
-    apply = np.matmul if is_matrix else np.multiply
-    targets = targets.astype(np.float32)
-    spread = np.sqrt(apply(values[:4096], start).var(axis=0).sum())
-    if not spread:
-        return start
-    current = (start * (_FIRST_SPREAD / spread)).astype(np.float32)
-    stride = schedule.rate * float(np.sqrt(np.mean(current**2)))
-    momentum, power = np.zeros_like(current), np.zeros_like(current)
-    for step in range(1, schedule.steps + 1):
-        batch = rng.choice(len(values), min(schedule.voters, len(values)), replace=False)
-        rows = values.take(batch, axis=0)
-        pulls = gradient(apply(rows, current), targets[batch], are_classes, schedule.queries)
-        slope = rows.T @ pulls if is_matrix else np.einsum("ij,ij->j", rows, pulls)
-        # Each axis has a pace of its own, but not wholly, or useless ones would wander as fast as any.
-        squares = slope * slope
-        own = squares.mean(axis=1, keepdims=True) if is_matrix else squares
-        momentum += 0.1 * (slope - momentum)
-        power += 0.01 * (0.8 * own + 0.2 * squares.mean() - power)
-        pace = stride * (1 - step / (schedule.steps + 1)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        current -= pace * momentum / (np.sqrt(power) + 1e-12)
-    return current.astype(np.float64)
+    """A matrix that improves on `start` or, without one, a column of weights, for centred float32 `values`.
 
-
-def gradient(points: np.ndarray, targets: np.ndarray, are_classes: bool, queries: int) -> np.ndarray:
-    """The gradient, by the points, of the loss of the votes on the first `queries` of them.
-
-    The loss is half the squared error or, for classes, minus the logarithm of the true class's share.
+    The axes in each of `groups` also share a gain, which changes by factors. So a column that matters
+    thirty times more than the others gets there in a few steps, and a useless one fades as fast.
     """
-    asked, truth = points[:queries], targets[:queries, None]
-    lengths = np.einsum("ij,ij->i", points, points)
-    distances = (-2 * asked) @ points.T
-    distances += lengths
-    distances += lengths[:queries, None] + 0.01  # rounds off the kink at zero
-    np.sqrt(np.maximum(distances, 0.01, out=distances), out=distances)
-    np.fill_diagonal(distances, 1e9)
-    votes = distances.min(axis=1, keepdims=True) - distances
-    np.exp(np.maximum(votes, -30, out=votes), out=votes)  # smaller ones would be slow, as denormal numbers
-    totals = votes.sum(axis=1, keepdims=True)
+    base = np.ones((values.shape[1], 1), np.float32) if start is None else start.astype(np.float32)
 
-    if are_classes:
-        ballots = (truth == targets).astype(points.dtype)
-        outcome = np.einsum("ij,ij->i", votes, ballots)[:, None] / totals
-        blame = -1 / (outcome + _LEAST_CHANCE)
-    else:
-        ballots, outcome = targets, (votes @ targets)[:, None] / totals
-        blame = outcome - truth
-    springs = outcome - ballots
-    springs *= blame / totals
-    springs *= votes
-    springs /= distances
-    pulls = springs.sum(axis=0)[:, None] * points - springs.T @ asked
-    pulls[:queries] += springs.sum(axis=1)[:, None] * asked - springs @ points
-    return pulls
+    def place(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        return rows * matrix.T if start is None else rows @ matrix
+
+    spread = float(np.sqrt(place(values[:4096], base).var(axis=0).sum()))
+    if spread < 1e-12:
+        return base.astype(np.float64)
+    base *= _FIRST_SPREAD / spread
+    gains, targets = np.ones((len(base), 1), np.float32), targets.astype(np.float32)
+    gain_steps = _Adam(schedule.gain_rate, schedule.steps)
+    map_steps = _Adam(schedule.map_rate * float(np.sqrt(np.mean(base**2))), schedule.steps)
+    voters = min(schedule.voters, len(values))
+    queries, miss = min(_QUERIES, voters), 1.0
+    for _ in range(schedule.steps):
+        batch = rng.choice(len(values), voters, replace=False)
+        rows, matrix = values.take(batch, axis=0), base * gains
+        pulls, miss = gradient(
+            place(rows, matrix), targets[batch], are_classes, queries, _LARGEST_MISS * miss
+        )
+        slope = np.einsum("ij,ij->j", rows, pulls)[:, None] if start is None else rows.T @ pulls
+        if start is not None:
+            base -= map_steps.move(slope * gains)
+        by_group = np.bincount(groups, np.einsum("ij,ij->i", slope, matrix), len(gains))
+        gains *= np.exp(-gain_steps.move(by_group[:, None]))[groups]
+    return (base * gains).astype(np.float64)

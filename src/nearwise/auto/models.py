@@ -33,6 +33,9 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         each number may also bend.
     blend : bool or "auto"
         Whether a few votes may be averaged. With "auto" they may, unless `n_neighbors` is pinned.
+    adjust : bool or "auto"
+        Whether a fitted trend allows for how the neighbours differ from the query. It tilts the votes of
+        up to 6 classes; in regression it is added to each neighbour's target.
     plain : bool
         The textbook's settings in place of "auto": z-scores, Euclidean distance, equal votes, nothing
         learned, and k from 1 to 30 by leave-one-out.
@@ -78,6 +81,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         pca: int | str | None = "auto",
         learn: str = "auto",
         blend: bool | str = "auto",
+        adjust: bool | str = "auto",
         plain: bool = False,
         ignore: Any = (),
         id_column: Any = None,
@@ -124,12 +128,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
 class AutoRegressor(RegressorMixin, AutoModel):
     """Predicts a number for the rows of a raw table from their nearest training rows, and chooses how.
 
-    Parameters
-    ----------
-    adjust : bool or "auto"
-        Whether a fitted trend adjusts each neighbour's target for how its row differs from the query.
-
-    The other parameters and the attributes are those of `AutoClassifier`, with R² as the score.
+    The parameters and the attributes are those of `AutoClassifier`, with R² as the score.
     """
 
     def __init__(

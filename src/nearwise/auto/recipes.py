@@ -9,14 +9,15 @@ from nearwise.auto.features import MOST_ONE_HOT, Features, make_features
 from nearwise.auto.learning import Schedule, learn
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.trend import Trend
 
 LEARNING = ("none", "weights", "map", "curves")
 NORMS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}
 
 _FEWEST_TO_LEARN = 40  # rows
-_WIDE, _AXES_IF_WIDE, _MAP_AXES = 128, 64, 32
-_PIECES = 4
-_SKETCH, _WEIGHTS, _MAP = Schedule(40, 0.3, 512, 128), Schedule(60, 0.3), Schedule(150, 0.2)
+_WIDE, _AXES_IF_WIDE = 128, 64
+_MAP_AXES, _MAP_AXES_IF_WIDE = 24, 32
+_NEGLIGIBLE = 0.01  # of the largest weight
 
 
 class Recipe(NamedTuple):
@@ -28,8 +29,8 @@ class Recipe(NamedTuple):
 
 _CANDIDATES = (
     Recipe("standard", "curves", "euclidean", None),
-    Recipe("standard", "map", "euclidean", None),
-    Recipe("quantile", "weights", "manhattan", None),
+    Recipe("quantile", "curves", "euclidean", None),
+    Recipe("standard", "weights", "manhattan", None),
     Recipe("standard", "none", "euclidean", None),
 )
 
@@ -41,61 +42,64 @@ def candidates(task: Task, scale: str, learning: str, metric: str, pca: Any) -> 
         learning = "none"
     width = sum(min(max(len(column.levels), 1), MOST_ONE_HOT) for column in task.columns)
     recipes = []
-    for recipe in _CANDIDATES:
-        if learning in (recipe.learn, "auto") or (learning == "none" and recipe.learn == "weights"):
-            is_reduced = (
-                width > _WIDE and recipe.learn in ("none", "weights") and metric in ("auto", "euclidean")
-            )
-            axes = (_AXES_IF_WIDE if is_reduced else None) if pca == "auto" else pca
-            recipes.append(
-                Recipe(
-                    recipe.scale if scale == "auto" else scale,
-                    recipe.learn if learning == "auto" else learning,
-                    ("euclidean" if axes else recipe.metric) if metric == "auto" else metric,
-                    axes,
-                )
-            )
+    for usual in _CANDIDATES:
+        recipe = usual._replace(
+            scale=usual.scale if scale == "auto" else scale,
+            learn=usual.learn if learning == "auto" else learning,
+        )
+        is_mapped = recipe.learn in ("map", "curves")
+        is_reduced = width > _WIDE and not is_mapped and metric in ("auto", "euclidean")
+        axes = (_AXES_IF_WIDE if is_reduced else None) if pca == "auto" else pca
+        # Manhattan distance is of use only along axes that mean something on their own.
+        fitting = "euclidean" if is_mapped or axes else usual.metric
+        recipes.append(recipe._replace(metric=fitting if metric == "auto" else metric, pca=axes))
     return list(dict.fromkeys(recipes))
 
 
-def make_space(recipe: Recipe, task: Task, rows: np.ndarray, seed: int) -> Space:
+def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None, seed: int) -> Space:
     """Scale and learn from `rows`, which are shuffled."""
-    pieces = _PIECES if recipe.learn == "curves" and len(task.columns) <= _WIDE else 1
+    # A blend gains most from views that differ, so the map of quantiles is the bolder: it has more bends,
+    # takes longer strides, and attends to what the trend misses.
+    is_bold = recipe.scale == "quantile"
+    pieces = (8 if is_bold else 4) if recipe.learn == "curves" and len(task.columns) <= _WIDE else 1
     features = make_features(task, rows, recipe.scale, recipe.learn != "none", pieces)
     space = features.space
     if recipe.learn == "none":
         return space.mapped(_principal_axes(_centred(features), recipe.pca)) if recipe.pca else space
 
-    values, targets, rng = _centred(features), task.targets[features.rows], np.random.default_rng(seed)
+    values, targets, rng = (
+        _centred(features),
+        task.targets[features.rows],
+        np.random.default_rng([seed, is_bold]),
+    )
     if task.classes is None:
+        if trend and is_bold:
+            targets = targets - 0.7 * trend.at(task.cells, features.rows)
         centre, spread = centre_and_spread(targets)
         targets = (targets - centre) / spread
 
-    def improved(values: np.ndarray, start: np.ndarray, schedule: Schedule) -> np.ndarray:
-        result = learn(values, targets, task.classes is not None, start, schedule, rng)
-        return result / np.sqrt((result**2).sum() / len(result))
+    steps, voters = max(50, int(3 * len(values) ** 0.5)), min(max(len(values) // 12, 768), 2048)
+    are_classes, each_axis = task.classes is not None, np.arange(space.axes)
 
     if recipe.learn == "weights":
-        weights = np.abs(improved(values, np.ones(space.axes), _WEIGHTS))
+        schedule = Schedule(max(30, steps // 3), voters, 0.15, 0.0)
+        weights = learn(values, targets, are_classes, None, each_axis, schedule, rng)[:, 0]
+        weights /= weights.max()
         if recipe.pca:
             return space.mapped(weights[:, None] * _principal_axes(values * weights, recipe.pca))
-        return space.weighted(np.where(weights > 0.02 * weights.max(), weights, 0.0))
+        return space.weighted(np.where(weights > _NEGLIGIBLE, weights, 0.0))
 
-    # A map starts from the straight axes' principal ones, and with no bends.
-    straight = np.flatnonzero(features.parents == np.arange(space.axes))
-    weights, paces = np.zeros(space.axes), np.ones(space.axes)
-    weights[straight] = 1.0
-    if recipe.learn == "curves":  # columns that prove useful on their own start larger and change faster
-        weights[straight] = np.abs(improved(values.take(straight, axis=1), weights[straight], _SKETCH))
-        paces = np.sqrt(weights[features.parents] ** 2 + 0.05)
-    start = np.zeros((space.axes, min(recipe.pca or _MAP_AXES, len(straight))))
-    start[straight] = (
-        np.eye(len(straight))
-        if start.shape[1] == len(straight)
-        else _principal_axes(values[:, straight] * weights[straight], start.shape[1])
+    # A map starts as the straight axes, or their principal ones, and faint further axes for bends to use.
+    straight = np.flatnonzero(features.parents == each_axis)
+    most = recipe.pca or (_MAP_AXES if len(straight) < _WIDE // 2 else _MAP_AXES_IF_WIDE)
+    start = 0.05 * rng.standard_normal((space.axes, min(most, space.axes, 2 * len(straight))))
+    start[:, : len(straight)] = 0.0
+    start[straight, : len(straight)] = (
+        np.eye(len(straight)) if len(straight) <= most else _principal_axes(values[:, straight], most)
     )
-    values *= paces.astype(np.float32)
-    return space.mapped(paces[:, None] * improved(values, start * (weights / paces)[:, None], _MAP))
+    schedule = Schedule(steps, voters, 0.1, 0.2 if is_bold else 0.08)
+    matrix = learn(values, targets, are_classes, start, features.parents, schedule, rng)
+    return space.mapped(matrix / np.linalg.norm(matrix, 2))
 
 
 def _centred(features: Features) -> np.ndarray:

@@ -18,7 +18,7 @@ from nearwise.auto.progress import Progress
 from nearwise.auto.recipes import Recipe, make_space
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
-from nearwise.auto.trend import Trend, fit_trend
+from nearwise.auto.trend import Trend, fit_trend, tilted
 from nearwise.auto.views import Tally, View
 from nearwise.runtime.threads import run_each
 from nearwise.voting.electorate import Rule
@@ -77,7 +77,7 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
     """`order` holds the rows, shuffled."""
     is_supervised = any(plan.adjustments) or any(recipe.learn != "none" for recipe in plan.recipes)
     trials = _deal(task, order, is_supervised)
-    progress.begin("Learning distances", 0.45, len(trials) * (len(plan.recipes) + any(plan.adjustments)))
+    progress.begin("Learning distances", 0.45, len(trials) * len(plan.recipes))
     learned = _learn(task, [trial.learning for trial in trials], plan, seed, progress)
 
     progress.begin("Choosing and scoring", 0.8, len(trials) * (len(plan.recipes) + 1))
@@ -96,7 +96,7 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         pooled = _Errors(*(np.concatenate(parts, axis=min(at, 1)) for at, parts in enumerate(zip(*errors))))
         members = _choose(task, plan, pooled)
         chosen = plan._replace(recipes=list(dict.fromkeys(member.recipe for member in members)))
-        progress.begin("Learning from all the rows", 0.95, len(chosen.recipes) + any(plan.adjustments))
+        progress.begin("Learning from all the rows", 0.95, len(chosen.recipes))
         (final,) = _learn(task, [order], chosen, seed, progress)
     else:  # no target has shaped a space, so every row can choose, left out of its own vote
         progress.begin("Choosing from all the rows", 0.95, len(plan.recipes))
@@ -137,44 +137,49 @@ def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
 def _learn(
     task: Task, samples: Sequence[np.ndarray], plan: Plan, seed: int, progress: Progress
 ) -> list[_Learned]:
-    def run(job: tuple[Recipe | None, int]) -> Any:
-        recipe, rows = job[0], samples[job[1]]
-        result = fit_trend(task, rows) if recipe is None else make_space(recipe, task, rows, seed)
+    def make(job: tuple[Recipe, int]) -> Space:
+        recipe, at = job
+        space = make_space(recipe, task, samples[at], trends[at], seed)
         progress.step()
-        return result
+        return space
 
-    jobs = list(itertools.product([*plan.recipes, *[None] * any(plan.adjustments)], range(len(samples))))
-    done = dict(zip(jobs, run_each(run, jobs, task.threads)))
+    trends = run_each(
+        lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, task.threads
+    )
+    jobs = list(itertools.product(plan.recipes, range(len(samples))))
+    spaces = dict(zip(jobs, run_each(make, jobs, task.threads)))
     return [
-        _Learned({recipe: done[recipe, at] for recipe in plan.recipes}, done.get((None, at)))
-        for at in range(len(samples))
+        _Learned({each: spaces[each, at] for each in plan.recipes}, trend) for at, trend in enumerate(trends)
     ]
 
 
 def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progress: Progress) -> _Errors:
     """Predict the choosing rows with every member, from one search in each space."""
-    cells, truth = task.cells[trial.choosing], task.targets[trial.choosing]
     outputs, own = (
         outputs_of(task, trial.voting, learned.trend),
         np.searchsorted(trial.voting, trial.choosing),
     )
+    cells, truths = task.cells[trial.choosing], outputs[own]
     if task.classes is None:
-        codes, aims = np.empty((0, 0)), outputs[own][:, np.array(plan.adjustments, np.int64)]
-        unit = centre_and_spread(task.targets)[1]  # it scales every member's errors alike
+        codes, unit = np.empty((0, 0)), centre_and_spread(task.targets)[1]  # scales all errors alike
     else:
-        codes, labels = _class_codes(len(task.classes.weights)), truth.astype(np.int64)
+        codes, labels = _class_codes(len(task.classes.weights)), truths[:, 0].astype(np.int64)
     shape = len(plan.recipes), len(plan.rules), len(plan.adjustments), len(cells)
     misses, are_right = np.zeros((*shape, codes.shape[1] or 1), np.float32), np.zeros(shape, np.bool_)
 
     def try_recipe(at: int, recipe: Recipe) -> None:
         def receive(rule: int, positions: Any, tally: Tally) -> None:
-            if task.classes is None:
-                for place, is_adjusted in enumerate(plan.adjustments):
-                    miss = tally.means[:, int(is_adjusted)] - aims[positions, place]
-                    misses[at, rule, place, positions, 0] = miss / unit
-            else:
-                misses[at, rule, 0, positions] = tally.means @ codes - codes[labels[positions]]
-                are_right[at, rule, 0, positions] = tally.winners == labels[positions]
+            for place, is_adjusted in enumerate(plan.adjustments):
+                entries = at, rule, place, positions
+                if task.classes is None:  # the second output is what the trend leaves
+                    misses[*entries, 0] = (tally.means - truths[positions])[:, int(is_adjusted)] / unit
+                    continue
+                shares, winners = tally.shares, tally.winners
+                if is_adjusted:
+                    shares = tilted(shares, truths[positions, 1:], tally.means)
+                    winners = shares.argmax(axis=1)
+                misses[entries] = shares @ codes - codes[labels[positions]]
+                are_right[entries] = winners == labels[positions]
 
         if len(trial.voting) > 1:
             view = View(task, trial.voting, outputs, learned.spaces[recipe], recipe.metric)
@@ -188,6 +193,8 @@ def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progr
 
 def _class_codes(count: int) -> np.ndarray:
     """A point for each class, such that squared distances give the Brier score, or nearly."""
+    if count == 2:
+        return np.array([[0.0], [2**0.5]])
     if count <= _ERROR_AXES:
         return np.eye(count)
     return np.random.default_rng(0).choice([-1.0, 1.0], (count, _ERROR_AXES)) / _ERROR_AXES**0.5

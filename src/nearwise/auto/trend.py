@@ -1,36 +1,84 @@
 """Allowing for how a neighbour differs from the query, as a valuer does with comparable houses.
 
-An additive model of the target is fitted once. A neighbour's target is then adjusted by the model's
-value at the query less its value at the neighbour. What the model misses, the neighbours supply.
+An additive model of the target is fitted once. A neighbour's value is then adjusted by the model's value
+at the query less its value at the neighbour. A class's votes are tilted by the model's chance of it at
+the query over its mean chance among the neighbours. What the model misses, the neighbours supply.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import optimize, special
 
-from nearwise.auto.features import make_features
+from nearwise.auto.features import Features, make_features
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
 
+MOST_CLASSES = 6  # each costs a pass over every vote
+
 _PENALTIES = np.logspace(-2, 3, 11)
+_LOGISTIC_PENALTY = 3.0
+_LEAST_CHANCE = 0.03  # added to both sides of a tilt, which would be wild between tiny chances
 _MOST_BENDS, _MOST_ROWS = 400, 20_000
 
 
 class Trend(NamedTuple):
-    space: Space  # of one axis
-    offset: float
-    ceiling: float | None  # if given, the sum is a logarithm, and is capped at this
+    space: Space  # of one axis for values, or one for each class
+    offset: Any
+    ceiling: float | None = None  # if given, the sum is a logarithm, and is capped at this
 
     def at(self, cells: np.ndarray, rows: np.ndarray | None = None, threads: int = 1) -> np.ndarray:
-        sums = self.space.place(cells, rows, threads)[:, 0] + self.offset
-        return sums if self.ceiling is None else np.exp(np.minimum(sums, self.ceiling))
+        """Each row's value, or its chance of each class."""
+        sums = self.space.place(cells, rows, threads) + self.offset
+        if self.space.axes > 1:
+            return special.softmax(sums, axis=1)
+        return sums[:, 0] if self.ceiling is None else np.exp(np.minimum(sums[:, 0], self.ceiling))
+
+
+def tilts(at_query: np.ndarray, among_neighbours: np.ndarray) -> np.ndarray:
+    """What each class's votes are multiplied by, given the trend's chances."""
+    return (at_query + _LEAST_CHANCE) / (among_neighbours + _LEAST_CHANCE)
+
+
+def tilted(shares: np.ndarray, at_query: np.ndarray, among_neighbours: np.ndarray) -> np.ndarray:
+    votes = shares * tilts(at_query, among_neighbours)
+    return votes / votes.sum(axis=1, keepdims=True)
 
 
 def fit_trend(task: Task, rows: np.ndarray) -> Trend:
-    """Ridge regression on the target or on its logarithm, whichever errs less when each row is left out."""
-    pieces = int(np.clip(_MOST_BENDS // len(task.columns), 1, 8))
+    pieces = int(np.clip(_MOST_BENDS // len(task.columns), 1, 12 if task.classes else 8))
     features = make_features(task, rows[:_MOST_ROWS], "standard", for_learning=True, pieces=pieces)
-    targets, means = task.targets[features.rows], features.values.mean(axis=0)
+    targets = task.targets[features.rows]
+    return (
+        _logistic(features, targets, len(task.classes.weights)) if task.classes else _ridge(features, targets)
+    )
+
+
+def _logistic(features: Features, labels: np.ndarray, classes: int) -> Trend:
+    means = features.values.mean(axis=0)
+    values = np.vstack([(features.values - means).T, np.ones(len(labels))], dtype=np.float32)
+    truth = labels == np.arange(classes)[:, None]
+    # The intercepts go almost free. Axes are sized so that the loss curves alike along all of them.
+    penalties = np.append(np.full(len(means), _LOGISTIC_PENALTY), 0.01)
+    units = (0.1 * np.einsum("ij,ij->i", values, values) + penalties) ** -0.5
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes = flat.reshape(classes, -1) * units
+        logs = special.log_softmax(slopes.astype(np.float32) @ values, axis=0)
+        gradient = (np.exp(logs) - truth) @ values.T + penalties * slopes
+        return (penalties * slopes**2).sum() / 2 - (logs * truth).sum(dtype=float), (gradient * units).ravel()
+
+    options = {"maxiter": 60, "ftol": 1e-5}
+    best = optimize.minimize(
+        loss, np.zeros(classes * len(values)), jac=True, method="L-BFGS-B", options=options
+    )
+    slopes = (best.x.reshape(classes, -1) * units).T
+    return Trend(features.space.mapped(slopes[:-1]), slopes[-1] - means @ slopes[:-1])
+
+
+def _ridge(features: Features, targets: np.ndarray) -> Trend:
+    """On the target or on its logarithm, whichever errs less when each row is left out."""
+    means = features.values.mean(axis=0)
     values = features.values - means
     if values.shape[1] <= len(values):
         powers, axes = np.linalg.eigh(values.T @ values)

@@ -23,8 +23,9 @@ _NO_WEIGHTS = np.empty(0)
 class Tally(NamedTuple):
     """The votes on some queries under one rule."""
 
-    means: np.ndarray  # (queries, classes) of shares, or (queries, outputs) of mean targets
-    winners: np.ndarray  # of classes
+    shares: np.ndarray  # (queries, classes)
+    winners: np.ndarray
+    means: np.ndarray  # (queries, outputs that are no class)
     nearest: np.ndarray  # the distance of the nearest row
 
 
@@ -80,23 +81,25 @@ class View:
     ) -> None:
         """Hand `receive` a rule's index, some queries' positions and their votes, from any thread.
 
-        For regression, `outputs` says how many of the targets each rule needs.
+        `outputs` says how many of the voters' outputs each rule needs, if not all.
         """
         classes = self.task.classes
 
         def count(rule: int, positions: Any, poll: Poll, ballots: list[Ballots]) -> None:
             queries, found = len(poll.voters), poll.found
-            winners, box = np.empty(queries, np.int32), new_box(poll, ballots[0])
-            if classes is None:
-                means = np.empty((len(ballots) if outputs is None else outputs[rule], queries))
-                for each, results in zip(ballots, means):
-                    summarise(poll, each, np.nan, box, results)
-                means = means.T
-            else:
-                means = np.zeros((queries, len(classes.weights)))
-                elect(poll, ballots[0], classes, box, np.zeros(len(classes.weights)), winners, means)
+            ballots = ballots[: None if outputs is None else outputs[rule]]
+            winners, shares = (
+                np.empty(queries, np.int32),
+                np.zeros((queries, len(classes.weights) if classes else 0)),
+            )
+            if classes:
+                labels, totals = ballots.pop(0), np.zeros(len(classes.weights))
+                elect(poll, labels, classes, new_box(poll, labels), totals, winners, shares)
+            means = np.empty((len(ballots), queries))
+            for each, results in zip(ballots, means):
+                summarise(poll, each, np.nan, new_box(poll, each), results)
             nearest = found.distances[found.starts + (poll.copies[found.starts] == 0)]
-            receive(rule, positions, Tally(means, winners, nearest))
+            receive(rule, positions, Tally(shares, winners, means.T, nearest))
 
         self.poll(cells, own, rules, count, each_twin=False)
 

@@ -1,6 +1,7 @@
 """The evidence for one prediction, and how it prints."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 _SHOWN_NEIGHBOURS, _SHOWN_COLUMNS, _WIDEST_CELL = 10, 6, 32
 _NAMED_COLUMNS = 3
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Explanation:
 
 def printable(text: str) -> str:
     """With control characters spelled out, so that a terminal shows them and does not obey them."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def as_text(value: Any) -> str:
