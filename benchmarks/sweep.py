@@ -127,7 +127,8 @@ def workloads(seed, large):
 
 def describe(name, work):
     rows, columns = work.rows.shape
-    return f"{name.split()[0]}, {rows:,} x {columns}, {work.queries.shape[0]:,} queries, k={work.k}, {work.metric}"
+    batch = f"{work.queries.shape[0]:,} queries, k={work.k}, {work.metric}"
+    return f"{name.split()[0]}, {rows:,} x {columns}, {batch}"
 
 
 def compare_engines(name, work):

@@ -6,8 +6,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from nearwise import Index
-from nearwise.search import planner
+from nearwise import Index, KNeighborsClassifier
+from nearwise.search import driver, guessing, planner
 from support import oracle
 from support.contract import assert_engines_agree
 from support.hard_data import KINDS, metrics, rows_and_queries
@@ -43,6 +43,29 @@ def test_metrics_with_derived_points(name, columns, data, k):
     assert_engines_agree(rows, queries, data.draw(metrics(rows.shape[1], [name])), k, ALGORITHMS)
 
 
+@given(data=st.data(), k=ks, stripes=st.sampled_from([1, 3]))
+def test_unbuilt_engine_and_stripes(data, k, stripes):
+    rows, queries = data.draw(rows_and_queries(data.draw(st.sampled_from([np.float64, np.float32]))))
+    names = ["euclidean", "cosine"] + ["manhattan", "chebyshev", "hamming"] * (rows.dtype == np.float64)
+    metric = data.draw(metrics(rows.shape[1], names))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(planner, "_WORTH_A_SPACE", -1e30)
+        patch.setattr(driver, "count_stripes", lambda *_: stripes)
+        assert_engines_agree(rows, queries, metric, k, ["auto", "brute"], n_jobs=2)
+
+
+@pytest.mark.parametrize("kind", ["normal", "lattice", "heavy tails"])
+@pytest.mark.parametrize("is_misled", [False, True])
+def test_a_guess_at_the_kth_distance_changes_nothing(kind, is_misled, monkeypatch):
+    if is_misled:  # about half of the guesses are then too low
+        monkeypatch.setattr(guessing, "_DEVIATIONS", -0.5)
+    values = KINDS[kind](np.random.default_rng(0), (4040, 8)) * 1.0
+    rows, queries, labels = values[40:], values[:40], np.arange(4000) % 3
+    assert_engines_agree(rows, queries, {"metric": "euclidean"}, 180, ["brute"])
+    models = [KNeighborsClassifier(100, algorithm=each).fit(rows, labels) for each in ("brute", "kd_tree")]
+    assert_array_equal(*(model.predict_proba(queries) for model in models))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])
 def test_screen_on_principal_axes(kind, name, monkeypatch):
@@ -56,9 +79,9 @@ def test_wide_rows_are_projected_once_the_queries_pay_for_it():
     values = KINDS["low rank"](np.random.default_rng(0), (14_000, 128))
     index = Index(values[:8000], algorithm="brute")
     before = index.query(values[-20:], 3)
-    assert index._store.snapshot.engines(0, 3, 1)[0]._space.columns == 128
+    assert index._store.snapshot.engines(0, 3, 1)[0].space.columns == 128
     after = index.query(values, 3)
-    assert index._store.snapshot.engines(0, 3, 1)[0]._space.columns == 16
+    assert index._store.snapshot.engines(0, 3, 1)[0].space.columns == 16
     assert_array_equal(after[0][-20:], before[0])
     assert_array_equal(after[1][-20:], before[1])
 

@@ -1,5 +1,6 @@
 """What an index accepts, and how it refuses the rest."""
 
+import sys
 import tracemalloc
 
 import numpy as np
@@ -70,6 +71,8 @@ def test_a_bad_value_is_placed_in_a_large_table():
         ({"metric": "seuclidean", "metric_params": {"V": [1, 0]}}, "column 1 is 0"),
         ({"metric": "mahalanobis", "metric_params": {"VI": [[1, 0]]}}, "2 x 2 matrix"),
         ({"algorithm": "octree"}, "Unknown algorithm"),
+        ({"algorithm": "approximate", "recall": 95}, "between 0 and 1"),
+        ({"algorithm": "approximate", "metric": "manhattan"}, "not 'manhattan'"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )
@@ -95,6 +98,16 @@ def test_bad_settings(settings, cause):
 def test_bad_calls(call, cause):
     with pytest.raises(ValueError, match=cause):
         call(Index(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("module", "settings", "extra"),
+    [("faiss", {"algorithm": "approximate"}, "approximate"), ("torch", {"device": "cuda"}, "gpu")],
+)
+def test_a_missing_extra_gives_its_install_command(module, settings, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=rf'pip install ".\[{extra}\]"'):
+        Index(ROWS, **settings)
 
 
 def test_no_queries():

@@ -13,8 +13,10 @@ from sklearn.utils.validation import validate_data
 from nearwise.metrics.names import NAMED_POWERS
 from nearwise.metrics.pairwise import is_distance_object
 from nearwise.runtime.threads import count_threads
+from nearwise.search.rows import off_device
+from nearwise.search.settings import Settings
 from nearwise.search.snapshot import Snapshot
-from nearwise.search.store import RowStore, Settings
+from nearwise.search.store import RowStore
 from nearwise.storage import Saveable
 
 # What scikit-learn's trees refuse, and ours have no bound for either.
@@ -45,6 +47,8 @@ class NeighborsBase(Saveable, BaseEstimator):
     p: float | None
     metric_params: dict[str, Any] | None
     n_jobs: int | None
+    device = "cpu"
+    recall = 0.95
     n_neighbors: Any = None
     radius: Any = None
 
@@ -70,6 +74,7 @@ class NeighborsBase(Saveable, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> Any:
         """`X` as an array or a CSR matrix, with its columns noted or checked. The store checks its values."""
+        X = off_device(X)
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
         if is_plain and "feature_names_in_" not in vars(self):  # spares a single row most of its time
             if reset:
@@ -109,7 +114,7 @@ class NeighborsBase(Saveable, BaseEstimator):
         self._store.add(table, "X", count_threads(self.n_jobs))
 
     def _settings(self) -> Settings:
-        return Settings(self.metric, self.p, self.metric_params, self.algorithm)
+        return Settings(self.metric, self.p, self.metric_params, self.algorithm, self.device, self.recall)
 
     def _check_algorithm(self, snapshot: Snapshot) -> None:
         """Warn and refuse where scikit-learn does, unless our trees can do the job."""
@@ -155,6 +160,12 @@ class NeighborsBase(Saveable, BaseEstimator):
         self._check_fitted()
         return self._store.next_id
 
+    @property
+    def recall_(self) -> dict[int, float]:
+        """For ``algorithm="approximate"``: the recall measured for each k searched so far."""
+        self._check_fitted()
+        return self._store.snapshot.recalls
+
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call fit first.")
@@ -199,7 +210,7 @@ class NeighborsBase(Saveable, BaseEstimator):
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["parameters"])
+        model = cls(**state["parameters"] | {"device": state["device"]})
         with warnings.catch_warnings(action="ignore"):  # they were given when it was first fitted
             model._refit(state)
         if state["columns"] is not None:

@@ -243,6 +243,8 @@ class KNeighborsClassifier(NearestClassifier, _Growing):
         A split vote goes to the first of `classes_`, or to the tied class with the nearest member.
     class_weight : dict, "balanced" or None
         Multiplies the votes of each class.
+    device, recall
+        As for `Index`.
 
     Examples
     --------
@@ -265,6 +267,8 @@ class KNeighborsClassifier(NearestClassifier, _Growing):
         ties: str = "share",
         tie_break: str = "label",
         class_weight: Any = None,
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())
 
@@ -297,6 +301,7 @@ class RadiusNeighborsClassifier(RadiusVote, _Growing):
         n_jobs: int | None = None,
         tie_break: str = "label",
         class_weight: Any = None,
+        device: str = "cpu",
     ) -> None:
         keep_parameters(locals())
 

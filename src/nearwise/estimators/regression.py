@@ -137,6 +137,8 @@ class KNeighborsRegressor(NearestRegressor, _Growing):
         n_jobs: int | None = None,
         ties: str = "share",
         statistic: str | float = "mean",
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())
 
@@ -160,6 +162,7 @@ class RadiusNeighborsRegressor(RadiusVote, _Growing):
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
         statistic: str | float = "mean",
+        device: str = "cpu",
     ) -> None:
         keep_parameters(locals())
 

@@ -207,6 +207,8 @@ class KNeighborsClassifierCV(_Selecting, NearestClassifier):
         ties: str = "share",
         tie_break: str = "label",
         class_weight: Any = None,
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())
 
@@ -234,5 +236,7 @@ class KNeighborsRegressorCV(_Selecting, NearestRegressor):
         n_jobs: int | None = None,
         ties: str = "share",
         statistic: str | float = "mean",
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())

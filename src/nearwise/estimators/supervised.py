@@ -16,6 +16,7 @@ from nearwise.estimators.explanation import Explanation
 from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
 from nearwise.search.arrays import appended
 from nearwise.search.lists import checked_radius
+from nearwise.search.rows import off_device
 from nearwise.voting.electorate import Count, Electorate, Rule
 from nearwise.voting.weights import check_weighting
 
@@ -84,6 +85,7 @@ class Supervised(NeighborsBase):
     def _checked_targets(self, y: Any, count: int) -> np.ndarray:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        y = off_device(y)
         if sparse.issparse(y):
             raise TypeError("y must be dense: convert it with y.toarray().")
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):

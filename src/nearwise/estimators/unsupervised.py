@@ -40,6 +40,8 @@ class NearestNeighbors(KNeighborsLookup, RadiusLookup, _Unsupervised):
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())
 
@@ -73,6 +75,8 @@ class KNeighborsTransformer(KNeighborsLookup, _Transformer):
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
+        recall: float = 0.95,
     ) -> None:
         keep_parameters(locals())
 
@@ -98,6 +102,7 @@ class RadiusNeighborsTransformer(RadiusLookup, _Transformer):
         p: float | None = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        device: str = "cpu",
     ) -> None:
         keep_parameters(locals())
 

@@ -100,6 +100,13 @@ def split(
     return [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
 
 
+def count_stripes(cost: float, threads: int) -> int:
+    """Into how many parts to cut one job, when each part has a set-up of its own to pay for."""
+    return max(
+        int(min(threads, cost / (4 * _WORTH_A_THREAD))), int(cost / _LONGEST_BLOCK / threads) * threads, 1
+    )
+
+
 def run_blocks(work: Callable[[slice], Result], count: int, cost_each: float, threads: int) -> list[Result]:
     """Call `work` on slices that together cover ``range(count)``."""
     return run_each(work, split(count, cost_each, threads), threads)

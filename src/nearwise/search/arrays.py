@@ -1,11 +1,16 @@
 """Arrays in the few forms that kernels are compiled for."""
 
+import math
+import mmap
+import os
+import tempfile
 from typing import Any
 
 import numpy as np
 
 NO_SCALES = np.empty(0)
 _CACHE_LINE = 64
+_LARGEST_IN_MEMORY = 1 << 24  # bytes, of an array made from mapped rows
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -15,12 +20,28 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def aligned_empty(count: int, dtype: Any) -> np.ndarray:
-    """An uninitialised array that starts on a cache line, so that no vector load straddles two."""
-    size = int(count) * np.dtype(dtype).itemsize
+def is_mapped(array: Any, read_only: bool = False) -> bool:
+    """Whether an array's memory is a mapped file."""
+    while isinstance(array, np.ndarray | memoryview):
+        array = array.base if isinstance(array, np.ndarray) else array.obj
+    return isinstance(array, mmap.mmap) and (memoryview(array).readonly or not read_only)
+
+
+def allocate(shape: Any, dtype: Any, like: np.ndarray | None = None) -> np.ndarray:
+    """An uninitialised array that starts on a cache line, so that no vector load straddles two.
+
+    If it is large and the rows `like` are in a file, they may exceed memory, and so may this: it
+    goes in a temporary file, which has no name and is gone when the array is.
+    """
+    size = math.prod(shape if isinstance(shape, tuple) else (int(shape),)) * np.dtype(dtype).itemsize
+    if size > _LARGEST_IN_MEMORY and is_mapped(like):
+        with tempfile.TemporaryFile() as file:
+            # Claim the space now: on a full disk that is an error, where a later write would be a crash.
+            getattr(os, "posix_fallocate", lambda *_: file.truncate(size))(file.fileno(), 0, size)
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
     raw = np.empty(size + _CACHE_LINE, np.uint8)
     skip = -raw.ctypes.data % _CACHE_LINE
-    return raw[skip : skip + size].view(dtype)
+    return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
 def take_rows(table: Any, positions: slice | np.ndarray) -> Any:
@@ -57,7 +78,7 @@ def appended(array: np.ndarray, more: np.ndarray) -> np.ndarray:
     while isinstance(room, np.ndarray) and not isinstance(room, _Spacious):
         room = room.base
     if not isinstance(room, _Spacious) or room.used != len(array) or len(room) < count:
-        room = _Spacious((count + count // 4 + 16, *array.shape[1:]), array.dtype)
+        room = allocate((count + count // 4 + 16, *array.shape[1:]), array.dtype, like=array).view(_Spacious)
         room[: len(array)] = array
     room[len(array) : count], room.used = more, count
     return room.view(np.ndarray)[:count]

@@ -1,6 +1,7 @@
 """What an engine is given, and the one way for it to put a row forward."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,12 +31,27 @@ class Batch(NamedTuple):
     collector: Collector
 
 
+class Stripe(NamedTuple):
+    """One of `among` disjoint shares of an engine's rows."""
+
+    number: int
+    among: int
+
+    def of(self, items: np.ndarray) -> np.ndarray:
+        return items[len(items) * self.number // self.among : len(items) * (self.number + 1) // self.among]
+
+
+WHOLE = Stripe(0, 1)
+
+
 class Engine(ABC):
     """Nominates at least every row that is within a query's bound, and no row twice."""
 
     name = "brute"
     fewest_queries = 1  # a smaller batch wastes the engine's set-up
     most_queries = 1 << 14  # a larger one takes too much memory
+    can_stripe = False  # whether `search` heeds its stripe
+    fallback: "Engine | None" = None  # of an engine that takes a chance: searches where that failed
 
     @abstractmethod
     def cost(self, k: int) -> float:
@@ -46,8 +62,15 @@ class Engine(ABC):
         return None
 
     @abstractmethod
-    def search(self, batch: Batch) -> None:
-        """Fill the batch's collector."""
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> np.ndarray | None:
+        """Fill the batch's collector.
+
+        An engine with a fallback returns, for each query, the distance up to which it has looked.
+        """
+
+
+# Runs an engine for the k nearest to some of the rows, and returns their distances.
+Rehearse = Callable[[Engine, np.ndarray, int], np.ndarray]
 
 
 @inline

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.metrics.scorer import SAFE_LOW, SQUARED_EUCLIDEAN
-from nearwise.runtime.threads import run_each, split
+from nearwise.runtime.threads import count_stripes, run_each, split
 from nearwise.search.arrays import take_rows
-from nearwise.search.collector import finish, new_collector
+from nearwise.search.batch import Engine
+from nearwise.search.collector import Collector, finish, new_collector
 from nearwise.search.snapshot import Snapshot
+from nearwise.search.stripes import Striped
 
 TIE_TOLERANCE = 1e-9  # in a vote, distances this close, relatively, are equal
 _BATCH_ENTRIES = 1 << 19  # neighbours, or values of queries, in one batch
+_QUERIES_PER_THREAD = 32  # with fewer, threads share the rows and not the queries
 
 
 class Wanted(NamedTuple):
@@ -25,6 +28,7 @@ class Wanted(NamedTuple):
     ties: bool = False  # also the rows as far away as the k-th
     each_twin: bool = True  # if not, identical rows are listed, and counted towards k, once
     allow_fewer: bool = False  # than k, where a rare metric leaves some distances undefined
+    allow_none: bool = False  # or even none: these rows are one shard of many
 
 
 class Found(NamedTuple):
@@ -43,58 +47,82 @@ Deliver = Callable[[Any, Found], None]
 
 def search(snapshot: Snapshot, queries: Any, wanted: Wanted, deliver: Deliver, threads: int) -> None:
     """Find the wanted neighbours of checked queries."""
-    count, columns = queries.shape
-    if not count:
-        return
-    k = wanted.k
-    if not wanted.each_twin:
-        k = min(k, snapshot.distinct_count)
-    engines = snapshot.engines(count, k or 16, threads)
-    scales = snapshot.unit_scales(queries, threads)
-    # Ties and radii need a guess at the room. A query that overflows it is searched once more.
-    room = min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count)
-    leeway = 1.0 + TIE_TOLERANCE if wanted.ties else 1.0
-    formula = snapshot.metric.formula
-    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
-    fewest = min(k, 1) if may_lack else k
-    underflow = SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan
+    if queries.shape[0]:
+        _Search(snapshot, queries, wanted, deliver, threads).run()
 
-    def collect(positions: Any, rooms: np.ndarray, bounds: np.ndarray, k: int) -> None:
-        collector = new_collector(rooms, bounds, k, leeway if k else 1.0)
-        some_scales = scales[positions] if len(scales) else scales
-        batch = snapshot.batch(take_rows(queries, positions), some_scales, collector, wanted.each_twin)
-        for engine in engines:
-            engine.search(batch)
-        sizes = np.empty(len(rooms), np.int64)
-        overflowed, unsound = finish(collector, fewest, underflow, sizes)
+
+class _Search:
+    def __init__(
+        self, snapshot: Snapshot, queries: Any, wanted: Wanted, deliver: Deliver, threads: int
+    ) -> None:
+        self._snapshot, self._queries, self._wanted = snapshot, queries, wanted
+        self._deliver, self._threads = deliver, threads
+        self._k = k = wanted.k if wanted.each_twin else min(wanted.k, snapshot.distinct_count)
+        self._main, *self._others = snapshot.engines(queries.shape[0], k, threads)
+        self._scales = snapshot.unit_scales(queries, threads)
+        # Ties and radii need a guess at the room. A query that overflows it is searched once more.
+        self._room = min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count)
+        formula = snapshot.metric.formula
+        may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
+        self._fewest = 0 if wanted.allow_none else min(k, 1) if may_lack else k
+        self._underflow = SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan
+
+    def run(self) -> None:
+        main, threads, (count, columns) = self._main, self._threads, self._queries.shape
+        is_dense = isinstance(self._queries, np.ndarray)
+        order = main.order(self._queries, self._scales, threads) if is_dense else None
+        widest = max(self._room, columns if is_dense or self._snapshot.is_native else 1)
+        most = min(main.most_queries, 1 + _BATCH_ENTRIES // widest)
+        cost = main.cost(self._room) + sum(engine.cost(self._room) for engine in self._others)
+
+        stripes = count_stripes(min(count, most) * cost, threads)
+        if main.can_stripe and stripes > 1 and count < _QUERIES_PER_THREAD * threads:
+            engine: Engine = Striped(main, stripes, threads)
+            blocks, threads = split(count, 0.0, 1, most=most), 1
+        else:
+            engine, blocks = main, split(count, cost, threads, main.fewest_queries, most)
+        run_each(lambda block: self._start(engine, block if order is None else order[block]), blocks, threads)
+
+    def _start(self, engine: Engine, positions: Any) -> None:
+        count = positions.stop - positions.start if isinstance(positions, slice) else len(positions)
+        rooms, bounds, radius = np.empty(count, np.int64), np.empty(count), self._wanted.radius
+        rooms[:], bounds[:] = self._room, radius[positions] if isinstance(radius, np.ndarray) else radius
+        leeway = 1.0 + TIE_TOLERANCE if self._wanted.ties else 1.0
+        self._collect(engine, positions, new_collector(rooms, bounds, self._k, leeway))
+
+    def _collect(self, engine: Engine, positions: Any, collector: Collector) -> None:
+        scales = self._scales[positions] if len(self._scales) else self._scales
+        queries = take_rows(self._queries, positions)
+        batch = self._snapshot.batch(queries, scales, collector, self._wanted.each_twin)
+        looked = engine.search(batch)
+        for other in self._others:
+            other.search(batch)
+        sizes = np.empty(len(collector.counts), np.int64)
+        fewest = self._fewest if looked is None else 0
+        overflowed, unsound = finish(collector, fewest, self._underflow, sizes)
         found = Found(collector.starts[:-1], sizes, collector.distances, collector.ids)
         if unsound >= 0:
-            raise _unsound(snapshot, found, unsound, _listed(positions)[unsound], fewest)
-        if not overflowed:
-            deliver(positions, found)
+            raise _unsound(self._snapshot, found, unsound, _listed(positions)[unsound], self._fewest)
+        is_short = None if looked is None else (collector.counts < collector.k) | (collector.bounds > looked)
+        if not overflowed and (is_short is None or not is_short.any()):
+            self._deliver(positions, found)
             return
-        positions, fits = _listed(positions), sizes >= 0
-        if fits.any():
-            deliver(positions[fits], found._replace(starts=found.starts[fits], sizes=sizes[fits]))
-        # The first pass has left the final bound, and counted at least the rows within it.
-        again = np.flatnonzero(~fits)
-        needs = collector.counts[again]
-        for some in np.split(again, np.flatnonzero(np.diff(np.cumsum(needs) // _BATCH_ENTRIES)) + 1):
-            collect(positions[some], collector.counts[some], collector.bounds[some], 0)
 
-    def run(block: slice) -> None:
-        positions = block if order is None else order[block]
-        rooms, bounds = np.empty(block.stop - block.start, np.int64), np.empty(block.stop - block.start)
-        rooms[:], bounds[:] = room, wanted.radius[positions] if is_radius_each else wanted.radius
-        collect(positions, rooms, bounds, k)
-
-    main, is_radius_each = engines[0], isinstance(wanted.radius, np.ndarray)
-    is_dense = isinstance(queries, np.ndarray)
-    order = main.order(queries, scales, threads) if is_dense else None
-    widest = max(room, columns if is_dense or snapshot.is_native else 1)
-    most = min(main.most_queries, 1 + _BATCH_ENTRIES // widest)
-    cost = sum(engine.cost(room) for engine in engines)
-    run_each(run, split(count, cost, threads, main.fewest_queries, most), threads)
+        positions, sure = _listed(positions), engine.fallback or engine
+        is_short = np.zeros(len(sizes), np.bool_) if is_short is None else is_short
+        is_done = (sizes >= 0) & ~is_short
+        if is_done.any():
+            self._deliver(
+                positions[is_done], found._replace(starts=found.starts[is_done], sizes=sizes[is_done])
+            )
+        if is_short.any():
+            self._start(sure, positions[is_short])
+        # A list that overflowed has its final bound, and a count of at least the rows within it.
+        again = np.flatnonzero(~is_done & ~is_short)
+        parts = np.cumsum(collector.counts[again]) // _BATCH_ENTRIES
+        for some in filter(len, np.split(again, np.flatnonzero(np.diff(parts)) + 1)):
+            roomier = new_collector(collector.counts[some], collector.bounds[some], 0, 1.0)
+            self._collect(sure, positions[some], roomier)
 
 
 def _listed(positions: Any) -> np.ndarray:

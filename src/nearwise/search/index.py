@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from nearwise.runtime.threads import count_threads
 from nearwise.search.lists import nearest, within
-from nearwise.search.store import RowStore, Settings
+from nearwise.search.settings import Settings
+from nearwise.search.store import RowStore
 from nearwise.storage import Saveable
 
 
@@ -30,14 +31,17 @@ class Index(Saveable):
         scikit-learn's neighbours accept.
     p : float
         The power of the Minkowski metric: any value above 0, infinity included.
-    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}
-        Affects speed alone. "auto" chooses from the data and the number of queries. Nothing is
-        built before the first query.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}
+        The first four are exact, and differ in speed alone. "auto" chooses among them from the data
+        and the number of queries. Nothing is built before the first query.
     n_jobs : int or None
         Threads. None is every core that the process may use, or one inside a joblib or Dask worker.
-    device : {"cpu"}
+    device : "cpu", "cuda" or "cuda:N"
+        A GPU gives the same answers, for Euclidean and cosine distance.
     metric_params : dict or None
         Feature weights ``w``; ``V`` for "seuclidean"; ``V`` or ``VI`` for "mahalanobis".
+    recall : float
+        For "approximate": the share of the true neighbours to find.
 
     Examples
     --------
@@ -56,10 +60,11 @@ class Index(Saveable):
         device: str = "cpu",
         *,
         metric_params: Mapping[str, Any] | None = None,
+        recall: float = 0.95,
     ) -> None:
         self.n_jobs = n_jobs
         self._store = RowStore(
-            X, Settings(metric, p, metric_params, algorithm, device), count_threads(n_jobs)
+            X, Settings(metric, p, metric_params, algorithm, device, recall), count_threads(n_jobs)
         )
 
     def __len__(self) -> int:
@@ -78,6 +83,11 @@ class Index(Saveable):
     def engine(self) -> str:
         """What answers queries at present: "scan" until something is built, then an algorithm's name."""
         return self._store.snapshot.engine_name
+
+    @property
+    def recall_(self) -> dict[int, float]:
+        """For "approximate": the recall measured on a sample of the rows, for each k queried so far."""
+        return self._store.snapshot.recalls
 
     def query(self, Q: ArrayLike, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
         """The distances (float64) and ids (int64) of the `k` rows nearest to each row of `Q`.

@@ -39,7 +39,10 @@ def nearest(
     distances, ids = np.empty((count, k)), np.empty((count, k), np.int64)
 
     def deliver(positions: Any, found: Found) -> None:
-        near, rows = found.distances.reshape(-1, width), snapshot.ids_of(found.rows).reshape(-1, width)
+        near, rows = found.distances.reshape(-1, width), found.rows.reshape(-1, width)
+        if len(near) > len(found.starts):  # the others are being searched again
+            near, rows = near[found.starts // width], rows[found.starts // width]
+        rows = snapshot.ids_of(rows)
         if own_ids is not None:
             is_past_own = np.logical_or.accumulate(rows[:, :k] == own_ids[positions, None], axis=1)
             near, rows = (np.where(is_past_own, each[:, 1:], each[:, :k]) for each in (near, rows))

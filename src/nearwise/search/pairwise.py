@@ -8,7 +8,7 @@ from scipy import sparse
 from nearwise.metrics.names import Metric
 from nearwise.metrics.pairwise import distance_tile
 from nearwise.runtime.jit import kernel
-from nearwise.search.batch import Batch, Engine, Roster, offer
+from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
 
 _TILE = 1 << 19  # distances, or values of the rows, held at once
@@ -27,7 +27,7 @@ class Pairwise(Engine):
     def cost(self, k: int) -> float:
         return self._count * (5000.0 if callable(self._metric.name) else 2.0 * self._columns)
 
-    def search(self, batch: Batch) -> None:
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         step = 1 + _TILE // max(batch.queries.shape[0], min(self._columns, _TILE))
         for first in range(0, self._count, step):
             rows = batch.rows[first : first + step]
@@ -44,7 +44,7 @@ class Precomputed(Engine):
     def cost(self, k: int) -> float:
         return 100.0 * k
 
-    def search(self, batch: Batch) -> None:
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         queries = batch.queries
         if sparse.issparse(queries):
             starts, rows = queries.indptr.astype(np.int64), queries.indices.astype(np.int64)

@@ -24,6 +24,7 @@ from nearwise.runtime.vectors import (
     splat,
     where,
 )
+from nearwise.search.arrays import allocate
 from nearwise.search.space import Points, Probes, coordinate, reach
 
 WIDTH = 32
@@ -40,7 +41,7 @@ class Panels(NamedTuple):
 def make_panels(points: Points, ids: np.ndarray, starts: np.ndarray, dtype: Any, threads: int) -> Panels:
     """Copy the points `ids` into panels that begin at `starts`."""
     count, columns = len(starts) - 1, len(points.column_scales)
-    values = np.empty(len(ids) * columns + WIDTH, dtype)
+    values = allocate(len(ids) * columns + WIDTH, dtype, like=points.values)
     values[-WIDTH:] = 0
     panels = Panels(values, np.empty((count, columns), dtype), np.empty((count, columns), dtype))
     run_blocks(

@@ -2,61 +2,106 @@
 
 import math
 import threading
-from collections.abc import Callable
 
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES, Formula, scoring_cost
-from nearwise.search.batch import Engine
+from nearwise.search import approximate, gpu
+from nearwise.search.batch import Engine, Rehearse
+from nearwise.search.flat import Flat, flat_cost
+from nearwise.search.guessing import Guessing
 from nearwise.search.panels import WIDTH
 from nearwise.search.scan import Scan
 from nearwise.search.screen import Screen, projection
 from nearwise.search.screen.engine import pair_cost
 from nearwise.search.screen.tiles import best_layout
+from nearwise.search.settings import Settings
 from nearwise.search.space import Space, space_for
 from nearwise.search.tree import Tree
 
-ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
-
 _ALWAYS_TREE, _NEVER_TREE = 4, 128  # columns
 _TRIAL_QUERIES = 24
-
-# Runs an engine for the k nearest to some of the rows, so that it learns what a query costs.
-Rehearse = Callable[[Engine, np.ndarray, int], None]
+_TYPICAL_K = 16  # what a radius is taken to hold
+_FEWEST_FOR_FLAT = 4  # queries
+_WORTH_A_SPACE = 3e5  # nanoseconds
+_FEWEST_TO_GUESS = 48  # neighbours
 
 
 class Planner:
-    """Holds the engine for a fixed set of rows.
+    """Holds the engines for a fixed set of rows.
 
     Like a skier who rents until the rent would have bought skis, it scans until the queries so far
     would have paid for a build. A large batch tips that at once.
     """
 
     def __init__(
-        self, algorithm: str, formula: Formula, rows: np.ndarray, row_scales: np.ndarray, members: np.ndarray
+        self,
+        settings: Settings,
+        formula: Formula,
+        rows: np.ndarray,
+        row_scales: np.ndarray,
+        members: np.ndarray,
     ) -> None:
-        self._algorithm, self._formula, self._members = algorithm, formula, members
+        self._settings, self._formula, self._members = settings, formula, members
         self._rows, self._row_scales = rows, row_scales
         self._lock = threading.Lock()
-        self._queries = 0
+        self._queries, self._rent = 0, 0.0
+        self._space: Space | None = None
         self._projectable: Space | None = None
+        self._pilots: dict[int, Engine] = {}
+        self._clusters: approximate.Clusters | None = None
         self.engine: Engine = Scan(formula, members)
-        self.build_cost = 4e5 + len(members) * (50.0 + 2.5 * rows.shape[1])
+        self.build_cost = 4e5 + len(members) * (70.0 + 5.0 * rows.shape[1])
+        self.recalls: dict[int, float] = {}  # measured, for each k that was searched approximately
 
     def engine_for(self, queries: int, k: int, threads: int, rehearse: Rehearse) -> Engine:
+        """The engine for a batch. A `k` of 0 stands for a radius search."""
         with self._lock:
             self._queries += queries
-            if isinstance(self.engine, Scan) and self._is_build_due(k):
-                self._build(k, threads, rehearse)
+            if isinstance(self.engine, Scan):
+                rented = self._rent_engine(queries, k or _TYPICAL_K, threads)
+                if rented is not None:
+                    return rented
+                self._build(k or _TYPICAL_K, threads, rehearse)
             elif self._projectable is not None and self._is_projection_due(self._projectable):
                 self._build_screen(self._projectable, threads, keep_current=True)
+            if self._clusters is not None and k:
+                recall = self._settings.recall
+                engine, self.recalls[k] = self._clusters.engine_for(k, recall, self.engine, rehearse, threads)
+                return engine
+            if isinstance(self.engine, Screen) and _FEWEST_TO_GUESS <= k <= len(self._members) // 16:
+                return self._guessing(self.engine, queries, k, threads)
             return self.engine
 
-    def _is_build_due(self, k: int) -> bool:
-        if self._algorithm != "auto":
-            return True
-        avoidable = max(0, len(self._members) - 4 * k - WIDTH) * scoring_cost(self._formula)
-        return self._queries * avoidable > self.build_cost
+    def _get_space(self, threads: int) -> Space:
+        self._space = self._space or space_for(self._formula, self._rows, self._row_scales, threads)
+        return self._space
+
+    def _rent_engine(self, queries: int, k: int, threads: int) -> Engine | None:
+        """An engine that needs no build, or None once a build is due."""
+        if self._settings.algorithm != "auto" or self._settings.device != "cpu":
+            return None
+        # Any engine measures a few times k rows, so only the rest is rent.
+        rows, measuring = max(0, len(self._members) - 4 * k - WIDTH), scoring_cost(self._formula)
+        scanning = queries * rows * measuring
+        screening = -(-queries // WIDTH) * rows * flat_cost(self._rows) + _WORTH_A_SPACE
+        is_flat = queries >= _FEWEST_FOR_FLAT and screening < scanning
+        built = queries * (0.0 if self._rows.shape[1] <= _ALWAYS_TREE else 800.0)
+        self._rent += max(0.0, (screening if is_flat else scanning) - built)
+        if self._rent > self.build_cost:
+            return None
+        return Flat(self._get_space(threads), self._members) if is_flat else self.engine
+
+    def _guessing(self, screen: Screen, queries: int, k: int, threads: int) -> Engine:
+        thinning = 1 << max(3, (k // 32).bit_length() - 1)
+        if thinning not in self._pilots:
+            if queries * k < len(self._members) // thinning:
+                return screen
+            sample = np.random.default_rng(0).choice(
+                self._members, len(self._members) // thinning, replace=False
+            )
+            self._pilots[thinning] = Screen(screen.space, np.sort(sample), threads)
+        return Guessing(screen, self._pilots[thinning], thinning)
 
     def _is_projection_due(self, space: Space) -> bool:
         screening = self._queries * len(self._members) * pair_cost(best_layout(SQUARES), space.columns)
@@ -65,10 +110,14 @@ class Planner:
         return screening > 2 * projecting
 
     def _build(self, k: int, threads: int, rehearse: Rehearse) -> None:
-        space = space_for(self._formula, self._rows, self._row_scales, threads)
-        if self._algorithm in ("kd_tree", "ball_tree"):
-            self.engine = Tree(space, self._members, threads, balls=self._algorithm == "ball_tree")
-        elif self._algorithm == "auto" and self._does_tree_win(space, k, rehearse):
+        space, algorithm = self._get_space(threads), self._settings.algorithm
+        if algorithm == "approximate" and len(self._members) >= approximate.FEWEST_ROWS:
+            self._clusters = approximate.Clusters(space, self._members, threads)
+        if self._settings.device != "cpu":
+            self.engine = gpu.Gpu(space, self._members, gpu.open_device(self._settings.device))
+        elif algorithm in ("kd_tree", "ball_tree"):
+            self.engine = Tree(space, self._members, threads, balls=algorithm == "ball_tree")
+        elif algorithm != "brute" and self._does_tree_win(space, k, rehearse):
             self.engine = Tree(space, self._members, threads)
         else:
             self._build_screen(space, threads)

@@ -1,6 +1,6 @@
 """From whatever a caller passes to checked rows of a type that kernels are compiled for."""
 
-import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearwise.metrics.names import Metric
 from nearwise.runtime.threads import run_each, split
-from nearwise.search.arrays import read_only
+from nearwise.search.arrays import allocate, is_mapped, read_only
 
 MOST_ROWS = 2**31 - 1
 MOST_COLUMNS = 1_000_000  # of dense rows
@@ -18,9 +18,18 @@ _KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 _CHUNK = 1 << 17  # values: they are checked while the copy is still in the cache
 
 
+def off_device(data: Any) -> Any:
+    """A PyTorch tensor, wherever it lives, as a NumPy array. Anything else as it is."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(data, torch.Tensor):
+        return data
+    return (data.float() if data.dtype == torch.bfloat16 else data).numpy(force=True)
+
+
 def as_table(data: Any, name: str) -> Any:
     """`data` as a two-dimensional array, or CSR array, of numbers. Copies only if it must."""
     if type(data) is not np.ndarray:
+        data = off_device(data)
         if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
             raise ValueError(f"Input {name} has masked values: fill them in first.")
         if sparse.issparse(data) and data.format in ("dok", "dia", "bsr"):
@@ -69,7 +78,11 @@ def checked_rows(table: Any, name: str, metric: Metric, threads: int, own: bool)
 
     dtype = kernel_type(table.dtype)
     is_usable = table.dtype == dtype and table.flags.c_contiguous and table.flags.aligned
-    rows = table if is_usable and (not own or is_mapped(table)) else np.empty(table.shape, dtype)
+    rows = (
+        table
+        if is_usable and (not own or is_mapped(table, read_only=True))
+        else allocate(table.shape, dtype, like=table)
+    )
 
     def check(block: slice) -> None:
         if rows is not table:
@@ -82,13 +95,6 @@ def checked_rows(table: Any, name: str, metric: Metric, threads: int, own: bool)
     else:
         run_each(check, split(len(table), 0.5 * columns, threads, most=1 + 4 * _CHUNK // columns), threads)
     return read_only(rows)
-
-
-def is_mapped(array: Any) -> bool:
-    """Whether an array's memory is a file mapped for reading only."""
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
-    return isinstance(array, mmap.mmap) and memoryview(array).readonly
 
 
 def _check_values(values: np.ndarray, first_row: int | None, name: str, metric: Metric) -> None:

@@ -4,13 +4,15 @@ import numpy as np
 
 from nearwise.metrics.scorer import Formula, scoring_cost
 from nearwise.runtime.jit import kernel, to_int
-from nearwise.search.batch import Batch, Engine, nominate
+from nearwise.runtime.vectors import prefetch
+from nearwise.search.batch import WHOLE, Batch, Engine, Stripe, nominate
 
 _STRETCH_BYTES = 1 << 17  # all queries pass over this many bytes of rows while they are in the cache
 
 
 class Scan(Engine):
     name = "scan"
+    can_stripe = True
 
     def __init__(self, formula: Formula, members: np.ndarray) -> None:
         self._members = members
@@ -19,8 +21,8 @@ class Scan(Engine):
     def cost(self, k: int) -> float:
         return self._cost + 60.0 * k
 
-    def search(self, batch: Batch) -> None:
-        _scan(self._members, batch)
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
+        _scan(stripe.of(self._members), batch)
 
 
 @kernel
@@ -30,3 +32,14 @@ def _scan(members: np.ndarray, batch: Batch) -> None:
         for query in range(len(batch.queries)):
             for member in range(first, min(first + stretch, len(members))):
                 nominate(batch, query, to_int(members[np.uint64(member)]))
+
+
+@kernel
+def nominate_pairs(queries: np.ndarray, rows: np.ndarray, batch: Batch) -> None:
+    """For engines whose screen runs elsewhere: nominate each row to the query beside it."""
+    columns = batch.rows.shape[1]
+    for pair in range(len(rows)):
+        upcoming = rows[min(pair + 4, len(rows) - 1)] * columns
+        for column in range(0, min(columns, 128), 64 // batch.rows.itemsize):
+            prefetch(batch.rows, upcoming + column)
+        nominate(batch, queries[pair], to_int(rows[pair]))

@@ -22,6 +22,7 @@ from nearwise.search.pairwise import Pairwise, Precomputed
 from nearwise.search.planner import Planner
 from nearwise.search.rows import kernel_type
 from nearwise.search.scan import Scan
+from nearwise.search.settings import Settings
 from nearwise.search.twins import NO_TWINS, find_twins
 
 _NONE_REMOVED = np.empty(0, np.bool_)
@@ -29,9 +30,9 @@ _NONE_REMOVED = np.empty(0, np.bool_)
 
 class Snapshot:
     def __init__(
-        self, rows: Any, ids: np.ndarray | None, metric: Metric, algorithm: str, threads: int
+        self, rows: Any, ids: np.ndarray | None, metric: Metric, settings: Settings, threads: int
     ) -> None:
-        self.rows, self.metric, self._algorithm = rows, metric, algorithm
+        self.rows, self.metric, self._settings = rows, metric, settings
         self.ids = ids  # None while each row's id is its position
         self.count: int = rows.shape[0]  # of rows that have not been removed
         self.removed = _NONE_REMOVED
@@ -49,7 +50,7 @@ class Snapshot:
             if len(self.twins.first):
                 members = members[self.twins.first == members]
                 self._later_twins = self.count - len(members)
-            self._planner = Planner(algorithm, metric.formula, rows, self.row_scales, members)
+            self._planner = Planner(settings, metric.formula, rows, self.row_scales, members)
 
     def unit_scales(self, rows: Any, threads: int) -> np.ndarray:
         """For the cosine metric, what brings each dense row to unit length."""
@@ -122,7 +123,7 @@ class Snapshot:
 
     def rebuilt(self, threads: int) -> "Snapshot":
         """The same rows as a fresh build would hold them."""
-        return Snapshot(*self.present(), self.metric, self._algorithm, threads)
+        return Snapshot(*self.present(), self.metric, self._settings, threads)
 
     def is_stale_after(self, queries: int, k: int) -> bool:
         """Count some more queries, and say whether the changes have by now cost as much as a rebuild."""
@@ -154,7 +155,14 @@ class Snapshot:
 
     @property
     def engine_name(self) -> str:
+        if self.recalls and min(self.recalls.values()) < 1:
+            return "approximate"
         return self._planner.engine.name if self._planner else "brute"
+
+    @property
+    def recalls(self) -> dict[int, float]:
+        """The recall measured for each k that has been searched approximately."""
+        return dict(self._planner.recalls) if self._planner else {}
 
     def _other_engine(self) -> Engine:
         if self.metric.name == "precomputed":
@@ -173,10 +181,12 @@ class Snapshot:
         roster = Roster((self.twins if each_twin else NO_TWINS).following, self.removed)
         return Batch(self.metric.formula, self.rows, self.row_scales, roster, queries, scales, collector)
 
-    def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> None:
+    def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> np.ndarray:
         collector = new_collector(np.full(len(positions), k), np.full(len(positions), np.inf), k, 1.0)
+        collector.distances[:] = np.inf
         scales = self.row_scales[positions] if len(self.row_scales) else NO_SCALES
         engine.search(self.batch(self.rows[positions], scales, collector, each_twin=False))
+        return np.sort(collector.distances.reshape(-1, k))
 
 
 def _fits(rows: np.ndarray, dtype: np.dtype) -> bool:

@@ -15,7 +15,7 @@ from nearwise.metrics.scorer import LANES, LARGEST, MAGNITUDES, MISMATCHES, SAFE
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import convert, item, lane_numbers, load, maximum, minimum, splat, where
-from nearwise.search.arrays import NO_SCALES, read_only
+from nearwise.search.arrays import NO_SCALES, allocate, read_only
 
 # Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
 # farther apart, so lower bounds survive it. Below the floor, squares underflow.
@@ -152,7 +152,7 @@ class _Derived(Space):
     """A Euclidean space whose points are computed from the rows once, and stored."""
 
     def __init__(self, rows: np.ndarray, columns: int, threads: int) -> None:
-        values = np.empty((len(rows), columns))
+        values = allocate((len(rows), columns), np.float64, like=rows)
 
         def fill(block: slice) -> None:
             values[block] = self._derive(rows[block].astype(np.float64))

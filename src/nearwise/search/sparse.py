@@ -15,7 +15,7 @@ from nearwise.metrics import scorer
 from nearwise.metrics.scorer import COSINE, MAGNITUDES, SAFE_LOW, SQUARES, Formula, Pair, distance, term
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.vectors import bits, item, load, lowest_bit, splat, store
-from nearwise.search.batch import Batch, Engine, Roster, offer
+from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
 
 _FOLDS = {
@@ -71,7 +71,7 @@ class InvertedIndex(Engine):
     def cost(self, k: int) -> float:
         return self._cost + 1000.0 * k
 
-    def search(self, batch: Batch) -> None:
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         queries, _ = self._prepare(batch.queries)
         overlaps = np.zeros(len(self._rows.sizes))
         merged = np.empty((3, self._longest + np.diff(queries.entries.starts).max()))

@@ -1,23 +1,15 @@
 """The rows behind an index or a model: the current snapshot, and the changes that replace it."""
 
 import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearwise.metrics.names import resolve_metric
-from nearwise.search.planner import ALGORITHMS
 from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows
+from nearwise.search.settings import Settings, check_settings
 from nearwise.search.snapshot import Snapshot
-
-
-class Settings(NamedTuple):
-    metric: Any
-    p: float | None
-    metric_params: Any
-    algorithm: str
-    device: str = "cpu"
 
 
 class RowStore:
@@ -32,23 +24,16 @@ class RowStore:
         next_id: int | None = None,
     ) -> None:
         """Without `ids`, rows are numbered from 0. With `next_id`, they are taken over and not copied."""
-        if settings.algorithm not in ALGORITHMS:
-            raise ValueError(
-                f"Unknown algorithm {settings.algorithm!r}. Choose from {', '.join(ALGORITHMS)}."
-            )
-        if settings.device != "cpu":
-            raise ValueError(f"nearwise searches on device='cpu' only, not {settings.device!r}.")
         table = as_table(data, "X")
         if next_id is None:
             check_shape(table, "X")
         metric = resolve_metric(settings.metric, settings.p, settings.metric_params, table.shape[1])
-        if metric.name == "haversine" and sparse.issparse(table):
-            raise ValueError("Metric 'haversine' not valid for sparse input. Pass a dense array.")
+        check_settings(settings, metric, table)
         self._settings = settings._replace(metric=metric.name, p=None, metric_params=metric.params)
         self._changing = threading.Lock()
         self.next_id: int = table.shape[0] if next_id is None else next_id
         rows = checked_rows(table, "X", metric, threads, own=next_id is None)
-        self.snapshot = Snapshot(rows, ids, metric, settings.algorithm, threads)
+        self.snapshot = Snapshot(rows, ids, metric, settings, threads)
 
     def prepare(self, data: Any, name: str, k: int, threads: int) -> tuple[Snapshot, Any]:
         """The snapshot to search, and the checked queries."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from typing import Any
 
@@ -13,6 +14,14 @@ from nearwise.runtime.files import replacing
 from nearwise.storage.values import decode, encode
 
 FORMAT, VERSION = "nearwise", 1
+
+_LARGEST_READ = 1 << 26  # bytes: a larger array is mapped
+_TYPES = {"BOOL": "?"} | {
+    f"{kind}{8 * size}": f"<{kind.lower()}{size}"
+    for kind in "FIU"
+    for size in (1, 2, 4, 8)
+    if (kind, size) != ("F", 1)
+}
 
 
 def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
@@ -41,8 +50,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         temporary.chmod(mode)  # safetensors puts a private file of its own in its place
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
     """Open an index or a model that `save` wrote. No code from the file is run.
+
+    It searches on `device`, whichever it was saved from. Rows of more than 64 MB are mapped and
+    not read into memory, so do not overwrite the file in place while the model is in use.
 
     Raises ValueError if the file is not a model, is cut short or altered, or is from a newer release.
     """
@@ -52,19 +64,33 @@ def load(path: str | os.PathLike[str]) -> Any:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             _check_version(path, metadata)
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
-    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+            arrays = _read_arrays(path, file)
+    except (safetensors.SafetensorError, KeyError) as error:
         raise ValueError(f"{path} is truncated or damaged, or is not a nearwise model: {error}") from error
     description = metadata.get("model", "")
     if _checksum(description, arrays) != metadata.get("sha256"):
         raise ValueError(f"{path} was altered or damaged after it was saved: its checksum does not match.")
     try:
-        model = decode(json.loads(description), arrays)
+        model = decode(json.loads(description), arrays, device)
         if not hasattr(model, "save"):
             raise TypeError(f"it holds a {type(model).__name__}")
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged and does not describe a valid model: {error}") from error
     return model
+
+
+def _read_arrays(path: str | os.PathLike[str], file: Any) -> dict[str, np.ndarray]:
+    """safetensors has checked that the arrays lie end to end, up to the end of the file."""
+    arrays, end = {}, os.path.getsize(path)
+    for name in reversed(file.offset_keys()):
+        stored = file.get_slice(name)
+        shape, dtype = tuple(stored.get_shape()), np.dtype(_TYPES[stored.get_dtype()])
+        size = math.prod(shape) * dtype.itemsize
+        end -= size
+        arrays[name] = (
+            np.memmap(path, dtype, "r", end, shape) if size > _LARGEST_READ else file.get_tensor(name)
+        )
+    return arrays
 
 
 def _check_version(path: str | os.PathLike[str], metadata: dict[str, str]) -> None:

@@ -22,5 +22,8 @@ class Saveable:
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        """The inverse of `_export`. The state comes from a file, so check whatever kernels will index by."""
+        """The inverse of `_export`. The state comes from a file, so check whatever kernels will index by.
+
+        It also holds "device", which the caller of `load` chose.
+        """
         raise NotImplementedError

@@ -85,14 +85,14 @@ def _encode_array(array: np.ndarray, arrays: Arrays) -> Any:
     return {"array": name}
 
 
-def decode(form: Any, arrays: Arrays) -> Any:
+def decode(form: Any, arrays: Arrays, device: str) -> Any:
     """The inverse of `encode`."""
     if isinstance(form, list):
-        return [decode(item, arrays) for item in form]
+        return [decode(item, arrays, device) for item in form]
     if not isinstance(form, dict):
         return form
     ((tag, content),) = form.items()
-    match tag, decode(content, arrays):
+    match tag, decode(content, arrays, device):
         case "array", str(name):
             return arrays[name]
         case "float", str(text):
@@ -118,7 +118,7 @@ def decode(form: Any, arrays: Arrays) -> Any:
             matrix.check_format(full_check=True)
             return matrix
         case "model", [str(name), dict(state)] if _public_class(name):
-            return _public_class(name)._restore(state)
+            return _public_class(name)._restore(state | {"device": device})
         case "splitter", [str(name), dict(settings)] if _splitter_class(name):
             return _splitter_class(name)(**settings)
     raise ValueError(f"unknown value {tag!r}")

@@ -9,7 +9,7 @@ from nearwise.metrics.scorer import LANES, MAGNITUDES, SQUARES
 from nearwise.runtime.jit import inline, kernel, to_int
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, load, maximum, minimum, store
-from nearwise.search.arrays import aligned_empty
+from nearwise.search.arrays import allocate
 from nearwise.search.panels import WIDTH, make_panels
 from nearwise.search.partition import partition
 from nearwise.search.screen.codes import (
@@ -70,7 +70,8 @@ def build_blocks(
     ends = np.cumsum(records["padded"])
     records["position"][1:] = ends[:-1]
     words = new_coder(layout, columns).words
-    codes, half_squares = aligned_empty(ends[-1] * len(words), words.dtype), aligned_empty(ends[-1], np.int16)
+    codes = allocate(ends[-1] * len(words), words.dtype, like=points.values)
+    half_squares = allocate(ends[-1], np.int16)
     blocks = Blocks(records, ids, np.empty((len(records), padded(columns))), codes, half_squares)
     lows, highs = np.empty_like(blocks.centres), np.empty_like(blocks.centres)
 

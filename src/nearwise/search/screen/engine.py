@@ -3,8 +3,8 @@
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES
-from nearwise.search.arrays import aligned_empty
-from nearwise.search.batch import Batch, Engine
+from nearwise.search.arrays import allocate
+from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
 from nearwise.search.screen.blocks import build_blocks
@@ -23,19 +23,20 @@ def pair_cost(layout: Layout, columns: int) -> float:
 
 class Screen(Engine):
     fewest_queries = 384  # each batch reads all the codes from memory
+    can_stripe = True
 
-    def __init__(self, space: Space, members: np.ndarray, threads: int, layout: Layout | None = None) -> None:
-        self._space = space
-        self._layout = layout or best_layout(space.fold)
+    def __init__(self, space: Space, members: np.ndarray, threads: int) -> None:
+        self.space = space
+        self._layout = best_layout(space.fold)
         # Larger blocks spread the cost of rounding each query; smaller ones are skipped more often.
-        largest = int(np.clip(8 * len(members) ** 0.5, 512, 8192))
+        largest = int(np.clip(14 * len(members) ** 0.5, 1024, 8192))
         self._blocks, self._outlines = build_blocks(self._layout, space, members, largest, threads)
         self._widest = int(self._blocks.records["padded"].max())
         self.most_queries = min(self.most_queries, QUERIES + (1 << 21) // len(self._blocks.records))
         self.scored_per_query, self.nominated_per_query = float(len(members)), 0.0
 
     def cost(self, k: int) -> float:
-        columns = self._space.columns
+        columns = self.space.columns
         nominated = max(self.nominated_per_query, 4.0 * k)
         return (
             1000.0
@@ -45,32 +46,37 @@ class Screen(Engine):
 
     def order(self, queries: np.ndarray, scales: np.ndarray, threads: int) -> np.ndarray | None:
         # Neighbouring queries want the same blocks, so they fill the tile's places together.
-        return order_queries(self._space.query_points(queries, scales), 96, threads)
+        return order_queries(self.space.query_points(queries, scales), 96, threads)
 
-    def search(self, batch: Batch) -> None:
-        probes = self._space.locate(batch.queries, np.float64)
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
+        probes = self.space.locate(batch.queries, np.float64)
         queries, count = len(batch.queries), len(self._blocks.records)
         gaps, to_centres = np.empty((2, queries, -(-count // WIDTH) * WIDTH), np.float32)
         measure_blocks(self._outlines, count, probes, gaps, to_centres)
         # A good bound early spares most of the work. So each query starts in the block nearest to
         # it, and then the batch moves outwards.
-        homes = to_centres[:, :count].argmin(axis=1)
-        outwards = to_centres[:, :count].min(axis=0).argsort()
+        mine = np.arange(stripe.number, count, stripe.among)
+        if not len(mine):
+            return
+        to_mine = to_centres[:, stripe.number : count : stripe.among]
+        homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
         space = self._workspace(queries)
         work = [
             sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, batch, space)
             for visits, at_home in ((np.unique(homes), True), (outwards, False))
         ]
-        self.scored_per_query, self.nominated_per_query = (sum(each) / queries for each in zip(*work))
+        self.scored_per_query, self.nominated_per_query = (
+            stripe.among * sum(each) / queries for each in zip(*work)
+        )
 
     def _workspace(self, queries: int) -> Workspace:
-        coder = new_coder(self._layout, self._space.columns)
+        coder = new_coder(self._layout, self.space.columns)
         # An odd number of cache lines between the queries' scores keeps them out of each other's way.
         stride = self._widest | 32
         tile = Queries(
             np.zeros((len(coder.words), QUERIES), np.uint64 if self._layout.word == 8 else np.uint32),
             np.zeros((len(coder.sums), QUERIES), np.int32),
-            aligned_empty(QUERIES * stride, np.int16).reshape(QUERIES, stride),
+            allocate((QUERIES, stride), np.int16),
         )
         return Workspace(
             coder,

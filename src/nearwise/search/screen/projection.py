@@ -13,6 +13,7 @@ from nearwise.metrics.scorer import SQUARES
 from nearwise.runtime.jit import kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, load, multiply_add, splat, store
+from nearwise.search.arrays import allocate
 from nearwise.search.space import MARGIN, Points, Probes, Space, coordinate, plain_points
 
 FEWEST_COLUMNS, MOST_COLUMNS = 96, 8192
@@ -67,7 +68,7 @@ class _Projection(Space):
 
     def _project(self, points: Points, axes: np.ndarray, threads: int) -> np.ndarray:
         groups, columns, _ = axes.shape
-        projected = np.empty((len(points.values), groups * _LANES), np.float32)
+        projected = allocate((len(points.values), groups * _LANES), np.float32, like=points.values)
 
         def multiply(block: slice) -> None:
             offsets = np.zeros((8 * _ROWS, columns), np.float32)

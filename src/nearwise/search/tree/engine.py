@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise.metrics.scorer import LANES
 from nearwise.search.arrays import read_only
-from nearwise.search.batch import Batch, Engine
+from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
 from nearwise.search.space import Space
@@ -34,7 +34,7 @@ class Tree(Engine):
         # Neighbouring queries open the same nodes, and then find them in the cache.
         return order_queries(self._space.query_points(queries, scales), 128, threads)
 
-    def search(self, batch: Batch) -> None:
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         nodes = self._nodes
         probes = self._space.locate(batch.queries, nodes.lows.dtype)
         path = Path(np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64))

@@ -55,7 +55,7 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
         return make_panels(plain_points(corners), everyone, node_starts, precision, threads).values
 
     low, high = np.concatenate(lows[:-1]), np.concatenate(highs[:-1])
-    holds_rows = bool(space.holds_rows and -CEILING < lows[-1].min() and highs[-1].max() < CEILING)
+    holds_rows = bool(space.holds_rows and lows[-1].min() > -CEILING and highs[-1].max() < CEILING)
     height = len(sibling_starts)
     shape = children, height, ids, leaves.values, holds_rows
     if not balls:

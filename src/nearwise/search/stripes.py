@@ -1,0 +1,42 @@
+"""Sharing the rows among threads, for batches with too few queries to share."""
+
+import numpy as np
+
+from nearwise.runtime.jit import kernel
+from nearwise.runtime.threads import run_each
+from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
+from nearwise.search.collector import Collector, keep, new_collector
+
+
+class Striped(Engine):
+    """Searches each stripe of an engine's rows into a collector of its own, and merges those."""
+
+    def __init__(self, engine: Engine, stripes: int, threads: int) -> None:
+        self._engine, self._stripes, self._threads = engine, stripes, threads
+
+    def cost(self, k: int) -> float:
+        return self._engine.cost(k)
+
+    def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
+        whole = batch.collector
+
+        def search_stripe(index: int) -> Collector:
+            part = new_collector(np.diff(whole.starts), whole.bounds.copy(), whole.k, whole.leeway)
+            self._engine.search(batch._replace(collector=part), Stripe(index, self._stripes))
+            return part
+
+        # A round at a time, so that later stripes start from tight bounds and few collectors are held.
+        for first in range(0, self._stripes, self._threads):
+            for part in run_each(search_stripe, range(self._stripes)[first:][: self._threads], self._threads):
+                _merge(part, whole)
+
+
+@kernel
+def _merge(part: Collector, whole: Collector) -> None:
+    for query in range(len(whole.bounds)):
+        first, room = part.starts[query], part.starts[query + 1] - part.starts[query]
+        for slot in range(first, first + min(part.counts[query], room)):
+            if part.distances[slot] <= whole.bounds[query]:
+                keep(whole, query, part.distances[slot], part.ids[slot])
+        if whole.counts[query] >= room:  # only then can the rows that the part turned away matter
+            whole.counts[query] += max(part.counts[query] - room, 0)

@@ -1,0 +1,55 @@
+"""The approximate engine reaches the recall asked for, and its distances are exact."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nearwise as nw
+from support import oracle
+
+pytest.importorskip("faiss")
+pytestmark = pytest.mark.slow
+
+RANDOM = np.random.default_rng(0)
+GROUPS = RANDOM.integers(50, size=31_000)
+VALUES = RANDOM.normal(size=(50, 25))[GROUPS] + RANDOM.normal(size=(31_000, 25))
+ROWS, QUERIES = VALUES[1000:], VALUES[:1000]
+
+
+@pytest.mark.parametrize(("metric", "recall", "offset"), [("euclidean", 0.95, 1e9), ("cosine", 0.8, 0)])
+def test_recall_on_fresh_queries(metric, recall, offset):
+    rows, queries = ROWS + offset, QUERIES + offset
+    index = nw.Index(rows, metric, algorithm="approximate", recall=recall)
+    distances, ids = index.query(queries, 10)
+    truth = nw.Index(rows, metric).query(queries, 10)[1]
+    reached = np.mean([np.isin(found, true).mean() for found, true in zip(ids, truth)])
+    assert index.engine == "approximate"
+    assert abs(reached - recall) < 0.02
+    assert abs(reached - index.recall_[10]) < 0.02
+    for query, found, listed in zip(queries[:20], distances, ids):
+        assert_allclose(found, oracle.distances(rows[listed], query, metric), rtol=1e-10)
+    assert (np.diff(distances) >= 0).all()
+
+
+def test_changes_radii_and_saving(tmp_path):
+    index, exact = nw.Index(ROWS, algorithm="approximate"), nw.Index(ROWS)
+    np.testing.assert_equal(*(list(each.query_radius(QUERIES[:9], 5)[1]) for each in (index, exact)))
+    gone = exact.query(QUERIES[:1], 3000)[1][0]  # all that faiss would nominate
+    for each in (index, exact):
+        each.remove(gone)
+    assert_array_equal(index.query(QUERIES[:1], 5), exact.query(QUERIES[:1], 5))
+    assert index.query(QUERIES[:1], 1)[1] != index.add(QUERIES[:1]) == index.query(QUERIES[:1], 1)[1]
+    index.save(tmp_path / "index")
+    assert nw.load(tmp_path / "index").query(QUERIES[:1], 1)[0] == 0
+
+
+def test_an_estimator():
+    model = nw.KNeighborsClassifier(algorithm="approximate", recall=0.9).fit(ROWS, GROUPS[1000:])
+    exact = nw.KNeighborsClassifier().fit(ROWS, GROUPS[1000:])
+    assert np.mean(model.predict(QUERIES) == exact.predict(QUERIES)) > 0.97
+    assert 0.9 <= model.recall_[5] < 0.93
+
+
+def test_few_rows_are_searched_exactly():
+    index = nw.Index(ROWS[:500], algorithm="approximate")
+    assert_array_equal(index.query(QUERIES, 3), nw.Index(ROWS[:500]).query(QUERIES, 3))
