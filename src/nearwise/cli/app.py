@@ -1,5 +1,6 @@
 """From the words typed to a command, and from its failures to messages and exit codes."""
 
+import gc
 import importlib
 import inspect
 import os
@@ -80,4 +81,10 @@ def main() -> None:
     # Leaving by an exception lets unfinished files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="nearwise")
+    # The libraries' imports make a great many lasting objects. Searching those for garbage, again and again
+    # and once more on the way out, would be a fifth of a small job's time.
+    gc.set_threshold(10_000, 10, 1000)
+    try:
+        app(prog_name="nearwise")
+    finally:
+        gc.freeze()

@@ -6,7 +6,6 @@ import itertools
 import re
 from collections.abc import Iterator
 
-import clevercsv
 import numpy as np
 import polars as pl
 
@@ -49,6 +48,8 @@ def _find_separator(text: str, hints: Hints) -> str:
         return likely[0]
     if found[_NEVER_TYPED] == max(found.values()) > 0 and len(hints.names) > 1:
         return _NEVER_TYPED
+    import clevercsv  # slow to import
+
     sample = "\n".join(lines)[:_SAMPLE_CHARACTERS]
     dialect = clevercsv.Detector().detect(sample, delimiters=likely) if sample else None
     return dialect.delimiter if dialect and dialect.delimiter else ","
