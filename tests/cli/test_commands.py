@@ -306,3 +306,11 @@ def test_a_mistake_gets_a_message_and_changes_no_file(run, write, birds, command
     assert message in result.err
     assert not result.out
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_training_file_settles_what_one_row_cannot(run, write):
+    table = "x;day;c\n1,2;13/02/2024;small\n1200;02/01/2024;large\n"
+    run("fit", write(table), "-t", "c", "--plain", "--k", 1)
+    row = run("explain", "table.nearwise", write("x;day\n1,234;01/02/2024\n"), "--json").json()["row"]
+    assert row == {"x": 1.234, "day": "2024-02-01"}
+    assert "--decimal" in run("predict", "table.nearwise", write('x,day\n"1,234",\n'), fails=True).err

@@ -32,16 +32,21 @@ def learn_spelling(
     text = {name: cells.get_column(name) for name in kinds if cells.schema[name] == pl.String}
     marks = {name: _marks_shown(column) for name, column in text.items() if kinds[name] == "number"}
     orders = {name: read_dates(column).shown() for name, column in text.items() if kinds[name] == "date"}
-    # Where commas are decimal, semicolons separate; so only there is 1.234 in doubt. 1,234 is in doubt
-    # wherever commas do not separate, which "point" leaves open.
-    usual = saved.get("decimal") if separator == ";" else "." if separator == "," else None
-    if usual != "," and separator != "," and (usual == "." or separator != ";"):
-        usual = "point"
     return dataclasses.replace(
         given,
-        decimals=_settled(marks, given.decimal, usual),
+        decimals=_settled(marks, given.decimal, _usual_mark(separator, saved.get("decimal"))),
         days_first=_settled(orders, given.day_first, saved.get("day_first")),
     )
+
+
+def _usual_mark(separator: str | None, saved: str | None) -> str | None:
+    """The mark of a file that shows none. "point" settles 1.234 but not 1,234; None settles neither."""
+    if saved == ",":
+        return None if separator in (",", None) else ","
+    if separator == ",":
+        return "."
+    # Semicolons are what spreadsheets put between cells wherever commas are decimal.
+    return None if separator == ";" and saved is None else "point"
 
 
 def _marks_shown(text: pl.Series) -> set[str]:
