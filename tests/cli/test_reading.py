@@ -107,7 +107,6 @@ def test_an_accent_far_into_a_windows_file(write, monkeypatch):
         ("a,b\nTotal,2\nPart,3\nTotal,4\n", [], ["a", "b"], 3),
         ("a,b,A\n1,2,3\n", ["a"], ["a", "b", "A"], 1),
         ("a,b\n", ["a"], ["a", "b"], 0),
-        ("^a.*$,*\n1,2\n", [], ["^a.*$", "*"], 1),
     ],
 )
 def test_layouts(write, content, names, columns, rows):
@@ -119,6 +118,8 @@ def test_layouts(write, content, names, columns, rows):
     ("content", "message"),
     [
         ("", "is empty"),
+        ("[]", "is empty"),
+        ("a,^b$\n1,2\n", "Rename"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "Line 3 .* 2 cells.*--pad.*--skip 3"),
         ('a,b,c\n1,"x,y",3\n4,5\n6,7,8\n', "Line 3 .* 2 cells"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 .* 3 cells"),

@@ -29,7 +29,7 @@ def learn_spelling(
     The user's word comes first, then the column's other cells, then the file's other columns, then what was
     `saved` from the training file.
     """
-    text = {name: cells.get_column(name) for name in kinds if cells.schema[name] == pl.String}
+    text = {column.name: column for column in cells if column.name in kinds and column.dtype == pl.String}
     marks = {name: _marks_shown(column) for name, column in text.items() if kinds[name] == "number"}
     orders = {name: read_dates(column).shown() for name, column in text.items() if kinds[name] == "date"}
     return dataclasses.replace(
@@ -50,9 +50,9 @@ def _usual_mark(separator: str | None, saved: str | None) -> str | None:
 
 
 def _marks_shown(text: pl.Series) -> set[str]:
-    marked = text.filter(text.str.contains_any([",", "."])).head(10_000).unique()
-    if marked.is_empty():
-        return set()
+    if not text.str.contains(r",|\.\d{3}(\D|$)").any():  # no comma, and no point that could mark thousands
+        return {"."} if text.str.contains(r"\.\d").any() else set()
+    marked = text.filter(text.str.contains("[.,]")).unique(maintain_order=True).head(10_000)
     return {"." if is_point else "," for is_point in read_numbers(marked).shown()}
 
 

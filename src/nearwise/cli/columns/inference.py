@@ -27,9 +27,12 @@ def guess_kind(batch: Batch, column: pl.Series) -> Guess:
         return Guess("date")
     if column.dtype != pl.String:
         return Guess("boolean" if column.dtype == pl.Boolean else "category")
-    unread = column.filter(plain_numbers(column).is_null()).drop_nulls().alias("text").value_counts()
+    numbers = plain_numbers(column)
+    plain = numbers.count()
+    if 0 < plain == column.count() and not column.str.contains(_CODE).any():
+        return Guess("number")
+    unread = column.filter(numbers.is_null()).drop_nulls().alias("text").value_counts()
     unread = unread.filter(~is_missing(unread["text"]))
-    plain = plain_numbers(column).count()
     if not plain and unread.is_empty():
         return Guess("category")
     if not plain and unread["text"].str.to_lowercase().is_in(["true", "false"]).all():

@@ -18,14 +18,16 @@ def run(request: Predict, reading: Reading) -> None:
     files.check_outputs([output], [request.model, request.table])
     if not 0 < request.coverage < 1:
         raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
-    rows = unusual = 0
+    rows, unusual, is_unbounded = 0, 0, False
 
     def frames() -> Iterator[pl.DataFrame]:
-        nonlocal rows, unusual
+        nonlocal rows, unusual, is_unbounded
         for batch in batches:
             frame = predict_batch(predictor, binding, batch, request.coverage, request.probabilities)
             rows += frame.height
-            unusual += int(frame[:, -1].sum()) if predictor.is_automatic else 0
+            if predictor.is_automatic:  # the last columns are `upper` and `unusual`
+                unusual += int(frame[:, -1].sum())
+                is_unbounded |= predictor.classes is None and frame[:, -2].is_infinite().any()
             progress(f"Predicted {rows:,} rows", table.fraction_read())
             yield frame
         if (name := frame.columns[batch.cells.width]) != "prediction":
@@ -44,6 +46,8 @@ def run(request: Predict, reading: Reading) -> None:
         terminal.note(f"Wrote {counted(rows, 'row')} to {output}.")
     elif not rows:
         terminal.note(f"{table.name} has a header but no rows.")
+    if is_unbounded:
+        terminal.note("The model has too few rows to bound such intervals. Try a lower --coverage.")
     if unusual:
         terminal.note(
             f"Marked {counted(unusual, 'row')} as unusual: empty, or unlike any that the model has seen."

@@ -1,5 +1,6 @@
 """Where a table starts and ends in a grid of cells: titles, the header, empty rows and totals."""
 
+import functools
 import re
 import statistics
 from collections.abc import Iterator, Sequence
@@ -31,8 +32,13 @@ def is_remark(row: Sequence[str]) -> bool:
 
 
 def count_names(row: Sequence[str], names: Sequence[str]) -> int:
-    keys = {name_key(name) for name in names if not _FIGURE.fullmatch(name)}
-    return len(keys.intersection(map(name_key, row)))
+    return len(_keys(tuple(names)).intersection(map(name_key, set(row))))
+
+
+@functools.lru_cache(maxsize=4)
+def _keys(names: tuple[str, ...]) -> set[str]:
+    """A name that is a figure could as well be data."""
+    return {name_key(name) for name in names if not _FIGURE.fullmatch(name)}
 
 
 def lay_out(table: Table, grid: Grid, hints: Hints) -> Layout:
@@ -43,7 +49,7 @@ def lay_out(table: Table, grid: Grid, hints: Hints) -> Layout:
     # A title, a remark or a row of group names fills fewer cells than the rows under it.
     usual = statistics.median_high(filled.values())
     wide = [at for at, count in filled.items() if count > usual / 2]
-    top = max(wide, key=lambda at: count_names(grid[at], hints.names))
+    top = max(wide[:30], key=lambda at: count_names(grid[at], hints.names))
     is_named = count_names(grid[top], hints.names) > 0
     if not is_named:
         length = statistics.median_high(len(grid[at]) for at in wide)

@@ -1,15 +1,16 @@
 """Finding a column by a name that may be spelled a little differently."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
 from nearwise.cli.errors import Problem, did_you_mean, listed, quoted
 
+_NO_PUNCTUATION = str.maketrans("", "", " \t\n_.()[]-")
+
 
 def name_key(name: str) -> str:
     """The same for 'Body Mass (g)', 'body_mass_g' and 'bodyMassG'."""
-    return re.sub(r"[\s_.()\[\]-]", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    return unicodedata.normalize("NFKC", name).casefold().translate(_NO_PUNCTUATION) or name
 
 
 def match_names(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
@@ -43,6 +44,10 @@ def find_column(reference: str, columns: Sequence[str], has_header: bool = True)
             f"There is no column {quoted(reference)}: the table seems to have no header. "
             "Give a position from "
             f"1 to {len(columns)}, or 'last'; or pass --header if the first row does hold names."
+        )
+    if len(columns) == 1:
+        raise Problem(
+            f"The table has only one column, {quoted(columns[0])}. If it has more, pass --separator."
         )
     raise Problem(
         f"There is no column {quoted(reference)}.{did_you_mean(reference, columns)} "

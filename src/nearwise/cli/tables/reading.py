@@ -1,6 +1,7 @@
 """Opening a table of any format, which is told from its first bytes and not from its name."""
 
 import contextlib
+import gc
 import gzip
 import io
 import itertools
@@ -16,12 +17,12 @@ from typing import IO, Any
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem
+from nearwise.cli.errors import Problem, quoted
 from nearwise.cli.tables.table import BATCH_CELLS, Batch, Hints, Table
 from nearwise.cli.tables.text import text_blocks
 
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*((//|#|```).*\n\s*)*(\[\s*)?\{\s*["}]')
+_JSON = re.compile(r'\s*((//|#|```).*\n\s*)*((\[\s*)?\{\s*["}]|\[\s*\]\s*$)')
 
 
 @contextlib.contextmanager
@@ -43,6 +44,7 @@ def open_table(path: str, hints: Hints) -> Iterator[Table]:
                 read_workbook(table, io.BytesIO(file.read()), hints)
             else:
                 _read_text(table, text_blocks(table, file, hints.encoding), hints)
+        _check_columns(table)
         table.batches = _numbered(table, table.batches)
         yield table
 
@@ -53,6 +55,14 @@ def _naming_damage(table: Table) -> Iterator[None]:
         yield
     except (EOFError, gzip.BadGzipFile, zlib.error, pl.exceptions.PolarsError) as error:
         raise Problem(f"{table.name} is cut short or damaged: {error}") from None
+
+
+def _check_columns(table: Table) -> None:
+    if not table.columns:
+        raise Problem(f"{table.name} is empty.")
+    for name in table.columns:
+        if name.startswith("^") and name.endswith("$"):  # Polars would take it for a pattern
+            raise Problem(f"A column's name cannot both start with ^ and end with $. Rename {quoted(name)}.")
 
 
 def _spooled(file: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
@@ -96,3 +106,6 @@ def _numbered(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             yield batch._replace(rows=done + np.arange(1, batch.cells.height + 1))
             done += batch.cells.height
+            gc.collect(
+                1
+            )  # Python counts objects, not bytes: a cycle that holds a batch's arrays would linger
