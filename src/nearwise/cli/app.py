@@ -67,7 +67,7 @@ def _run(name: str, request: object, reading: options.Reading) -> None:
     except BrokenPipeError:  # as from `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(128 + 13) from None
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ImportError) as error:
         terminal.complain(error)
         raise typer.Exit(1) from None
 

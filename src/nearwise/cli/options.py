@@ -11,6 +11,7 @@ Table = Annotated[
 Model = Annotated[str, Argument(metavar="MODEL", help="A model that `nearwise fit` or Python has saved.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with plots.")]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="Where to search; cuda needs a GPU and PyTorch.")]
 Coverage = Annotated[float, Option(help="The share of true values that intervals are to hold.")]
 
 
@@ -90,6 +91,7 @@ class Fit:
         False
     )
     seed: Annotated[int, Option(min=0, metavar="N", help="For the choices that are made at random.")] = 0
+    device: Device = "cpu"
 
 
 @dataclass(kw_only=True)
@@ -108,6 +110,10 @@ class Predict:
     json: Annotated[bool, Option("--json", help="Short for --format jsonl.")] = False
     probabilities: Annotated[bool, Option("--probabilities", help="Add a column for each class.")] = False
     coverage: Coverage = 0.9
+    device: Device = "cpu"
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Predict on the workers of this Dask scheduler.")
+    ] = None
 
 
 @dataclass(kw_only=True)
@@ -125,6 +131,7 @@ class Evaluate:
     report: Report = None
     json: Json = False
     coverage: Coverage = 0.9
+    device: Device = "cpu"
 
 
 @dataclass(kw_only=True)
@@ -136,3 +143,4 @@ class Explain:
     row: Annotated[int, Option(min=1, metavar="N", help="Which row; the first under the header is 1.")] = 1
     all: Annotated[bool, Option("--all", help="Show every neighbour and every column.")] = False
     json: Json = False
+    device: Device = "cpu"

@@ -45,10 +45,10 @@ class Predictor:
             self.kinds, self.levels = dict.fromkeys(self.inputs, "number"), {}
 
     @classmethod
-    def load(cls, path: str) -> "Predictor":
+    def load(cls, path: str, device: str = "cpu") -> "Predictor":
         if path.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz")):
             raise Problem(f"{path} looks like a table. The model comes first, and then the table.")
-        return cls(nearwise.load(path))
+        return cls(nearwise.load(path, device))
 
     @property
     def names(self) -> list[str]:

@@ -34,7 +34,7 @@ def run(request: Evaluate, reading: Reading) -> None:
     if not 0 < request.coverage < 1:
         raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
     with terminal.working() as progress:
-        predictor = Predictor.load(request.model)
+        predictor = Predictor.load(request.model, request.device)
         if request.report and not predictor.is_automatic:
             raise Problem(
                 "A report needs a model from `nearwise fit`, or an AutoClassifier or AutoRegressor."

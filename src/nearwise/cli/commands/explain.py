@@ -16,7 +16,7 @@ _MOST_NEIGHBOURS, _MOST_COLUMNS = 15, 4
 
 def run(request: Explain, reading: Reading) -> None:
     with terminal.working(with_bar=False):
-        predictor = Predictor.load(request.model)
+        predictor = Predictor.load(request.model, request.device)
         if not hasattr(predictor.model, "explain"):
             raise Problem(f"A {type(predictor.model).__name__} cannot explain its predictions.")
         with files.opened(request.table, reading, predictor.names) as table:

@@ -1,5 +1,6 @@
 """nearwise predict"""
 
+import functools
 import sys
 from collections.abc import Iterator
 
@@ -8,7 +9,9 @@ import polars as pl
 from nearwise.cli import files, terminal
 from nearwise.cli.errors import Problem, counted, quoted
 from nearwise.cli.options import Predict, Reading
-from nearwise.cli.predictor import Predictor, bind, predict_batch
+from nearwise.cli.predictor import Binding, Predictor, bind, predict_batch
+from nearwise.cli.tables.names import made_distinct
+from nearwise.cli.tables.table import Batch
 from nearwise.cli.tables.writing import output_format, write_table
 
 
@@ -22,22 +25,21 @@ def run(request: Predict, reading: Reading) -> None:
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal rows, unusual, is_unbounded
-        for batch in batches:
-            frame = predict_batch(predictor, binding, batch, request.coverage, request.probabilities)
+        for frame in _predicted(request, predictor, binding, batches):
             rows += frame.height
             if predictor.is_automatic:  # the last columns are `upper` and `unusual`
                 unusual += int(frame[:, -1].sum())
                 is_unbounded |= predictor.classes is None and frame[:, -2].is_infinite().any()
             progress(f"Predicted {rows:,} rows", table.fraction_read())
             yield frame
-        if (name := frame.columns[batch.cells.width]) != "prediction":
+        if (name := made_distinct(["prediction"], taken=table.columns)[0]) != "prediction":
             table.notes.append(
                 f"The table has a column 'prediction' already, so the new one is {quoted(name)}."
             )
 
     # A bar would be torn apart by rows that go to the same terminal.
     with terminal.working(with_bar=output is not None or not sys.stdout.isatty()) as progress:
-        predictor = Predictor.load(request.model)
+        predictor = Predictor.load(request.model, request.device)
         with files.opened(request.table, reading, predictor.names) as table:
             binding, batches = bind(predictor, table, files.stated_spelling(reading), reading.header is False)
             write_table(frames(), output, form)
@@ -52,3 +54,16 @@ def run(request: Predict, reading: Reading) -> None:
         terminal.note(
             f"Marked {counted(unusual, 'row')} as unusual: empty, or unlike any that the model has seen."
         )
+
+
+def _predicted(
+    request: Predict, predictor: Predictor, binding: Binding, batches: Iterator[Batch]
+) -> Iterator[pl.DataFrame]:
+    work = functools.partial(
+        predict_batch, predictor, binding, coverage=request.coverage, each_class=request.probabilities
+    )
+    if request.scheduler is None:
+        return map(work, batches)
+    from nearwise.distributed.broadcast import map_at
+
+    return map_at(request.scheduler, work, batches)
