@@ -1,12 +1,15 @@
 """nearwise inside other people's programs: threads, processes, signals and the compile cache."""
 
+import gc
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +21,8 @@ from numpy.testing import assert_array_equal
 
 import nearwise as nw
 from nearwise.runtime.threads import count_threads, run_each, split
+from nearwise.search import partition
+from nearwise.search.tree import engine as tree_engine
 
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
 
@@ -81,6 +86,38 @@ def test_no_global_state_changes():
     kind, before = nw.KNeighborsClassifierCV, state()
     kind().fit(ROWS[:3000], ROWS[:3000, 0] > 0).predict(ROWS)
     assert state() == before
+
+
+@pytest.mark.parametrize("interrupted", [(partition, "_cut_up"), (tree_engine, "walk")])
+def test_ctrl_c_stops_the_work_and_leaves_the_model_usable(interrupted, monkeypatch):
+    index, kernel, calls = nw.Index(ROWS, algorithm="kd_tree", n_jobs=2), getattr(*interrupted), []
+
+    def interrupting(*arguments):
+        if not calls:
+            signal.raise_signal(signal.SIGINT)
+        calls.append(1)
+        return kernel(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(*interrupted, interrupting)
+        with pytest.raises(KeyboardInterrupt):
+            index.query(np.tile(ROWS, (20, 1)))
+    assert len(calls) < 10  # of about forty blocks
+    assert_array_equal(index.query(ROWS)[1].ravel(), np.arange(len(ROWS)))
+
+
+def test_a_search_leaves_no_cycle_that_holds_the_rows():
+    gc.collect()
+    gc.disable()
+    try:
+        model = nw.KNeighborsClassifier(algorithm="kd_tree").fit(ROWS, ROWS[:, 0] > 0)
+        model.predict(ROWS)  # compiling does leave cycles
+        model.fit(ROWS, ROWS[:, 0] > 0).predict(ROWS)
+        snapshot = weakref.ref(model._store.snapshot)
+        del model
+        assert snapshot() is None
+    finally:
+        gc.enable()
 
 
 def test_an_error_in_a_helper_thread_reaches_the_caller():

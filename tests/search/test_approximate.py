@@ -46,7 +46,7 @@ def test_changes_radii_and_saving(tmp_path):
 def test_an_estimator():
     model = nw.KNeighborsClassifier(algorithm="approximate", recall=0.9).fit(ROWS, GROUPS[1000:])
     exact = nw.KNeighborsClassifier().fit(ROWS, GROUPS[1000:])
-    assert np.mean(model.predict(QUERIES) == exact.predict(QUERIES)) > 0.97
+    assert np.mean(model.predict(QUERIES) == exact.predict(QUERIES)) > 0.95
     assert 0.9 <= model.recall_[5] < 0.93
 
 

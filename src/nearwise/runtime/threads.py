@@ -6,6 +6,7 @@ is safe with concurrent callers and after a fork, and Ctrl-C is seen between blo
 
 import functools
 import itertools
+import multiprocessing
 import numbers
 import os
 import sys
@@ -23,6 +24,7 @@ Result = TypeVar("Result")
 # depend on them.
 _WORTH_A_THREAD = 1.5e5
 _LONGEST_BLOCK = 5e7
+_PATIENCE = 4e8  # the longest that Ctrl-C should wait for a block
 _BLOCKS_PER_THREAD = 8
 _MOST_THREADS = 1024
 
@@ -33,6 +35,8 @@ def _allowed_cores() -> int:
 
 
 def _inside_worker() -> bool:
+    if threading.current_thread() is threading.main_thread() and multiprocessing.parent_process() is None:
+        return False  # the usual case, and far quicker to tell
     dask = sys.modules.get("distributed.worker")
     if dask is not None and hasattr(dask.thread_state, "execution_state"):
         return True
@@ -89,11 +93,13 @@ def split(
 ) -> list[slice]:
     """Cut ``range(count)`` into blocks that keep `threads` busy.
 
-    A block holds at most `most` items, and at least `fewest` unless that would leave a thread idle.
+    A block holds at most `most` items, and at least `fewest` unless that would leave a thread idle
+    or take very long.
     """
     cost = count * cost_each
     if cost < 2 * _WORTH_A_THREAD and count <= most:
         return [slice(0, count)]
+    fewest = max(1, min(fewest, int(_PATIENCE / (cost_each + 1))))
     balanced = min(cost / _WORTH_A_THREAD, threads * _BLOCKS_PER_THREAD if threads > 1 else 1)
     blocks = max(1, int(min(max(balanced, cost / _LONGEST_BLOCK), count / fewest)), -(-count // most))
     blocks = min(count, -(-blocks // threads) * threads)

@@ -14,6 +14,7 @@ from nearwise.search.space import Points, coordinate
 
 _DEEPEST_CHOSEN = 200  # past this depth, cut in halves whatever the values, so a depth fits a byte
 _SMALLEST_SHARED = 8192  # a part with fewer rows is not worth handing to another thread
+_LARGEST_UNINTERRUPTED = 1 << 24  # values: Ctrl-C waits while a part is cut up
 
 
 class Partition(NamedTuple):
@@ -26,7 +27,8 @@ def partition(points: Points, members: np.ndarray, largest: int, threads: int) -
     """Cut `members` into parts of at most `largest` points."""
     ids = members.copy()
     cuts = np.zeros(len(ids) + 1, np.uint8)  # the depth of the cut before each position, or 0
-    share = max(len(ids) // (4 * threads), _SMALLEST_SHARED, largest) if threads > 1 else len(ids)
+    share = max(len(ids) // (4 * threads), _SMALLEST_SHARED) if threads > 1 else len(ids)
+    share = max(min(share, _LARGEST_UNINTERRUPTED // (8 + len(points.column_scales))), largest)
 
     def cut(part: tuple[int, int]) -> list[tuple[int, int]]:
         start, stop = part

@@ -1,5 +1,6 @@
 """From whatever a caller passes to checked rows of a type that kernels are compiled for."""
 
+import functools
 import sys
 from typing import Any
 
@@ -61,6 +62,7 @@ def check_shape(table: Any, name: str) -> None:
         raise ValueError(f"Input {name} has {columns:,} columns; dense rows may have {MOST_COLUMNS:,}.")
 
 
+@functools.cache
 def kernel_type(dtype: np.dtype) -> np.dtype:
     """The smallest type that kernels read and that holds every value of `dtype`, or float64."""
     return next((each for each in _KERNEL_TYPES if np.can_cast(dtype, each)), _KERNEL_TYPES[-1])
