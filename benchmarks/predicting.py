@@ -53,19 +53,16 @@ def vote_against_search(name):
         ]
         for module in (nearwise, neighbors)
     )
-    print(
-        f"fit + predict_proba, {name}: {ours / bare:.2f}x the bare search's time, {theirs / ours:.1f}x scikit-learn"
-    )
+    print(f"fit + predict_proba, {name}: {ours / bare:.2f}x the search, {theirs / ours:.1f}x scikit-learn")
 
 
-def threads():
+def threads(count, columns, asked):
     random = np.random.default_rng(0)
-    for count, columns, asked in ((500_000, 3, 500_000), (300_000, 50, 5000)):
-        rows, queries = (random.standard_normal((each, columns), np.float32) for each in (count, asked))
-        one, two = (
-            best_time(lambda n=n: nearwise.Index(rows, n_jobs=n).query(queries, 10), 2)[0] for n in (1, 2)
-        )
-        print(f"two threads against one, {count:,} x {columns}: {one / two:.2f}x")
+    rows, queries = (random.standard_normal((each, columns), np.float32) for each in (count, asked))
+    one, two = (
+        best_time(lambda n=n: nearwise.Index(rows, n_jobs=n).query(queries, 10), 2)[0] for n in (1, 2)
+    )
+    print(f"two threads against one, {count:,} x {columns}: {one / two:.2f}x")
 
 
 def accuracy():
@@ -80,7 +77,8 @@ def accuracy():
 if __name__ == "__main__":
     one_row()
     one_query()
-    threads()
+    threads(500_000, 3, 500_000)
+    threads(300_000, 50, 5000)
     try:
         for name in ("letter", "shuttle", "covertype_subset"):
             vote_against_search(name)

@@ -27,15 +27,17 @@ from nearwise.search.tree import engine as tree_engine
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
 
 
-def test_many_threads_query_while_rows_are_added():
-    model = nw.KNeighborsRegressor(1).fit(ROWS[:20_000], np.arange(20_000))
+@pytest.mark.parametrize("kind", [nw.KNeighborsRegressor, nw.KNeighborsClassifier])
+def test_many_threads_query_while_rows_are_added(kind):
+    targets = -np.arange(len(ROWS))  # each new class renumbers all the others
+    model = kind(1).fit(ROWS[:20_000], targets[:20_000])
 
     def grow():
         for start in range(20_000, 30_000, 50):
-            model.partial_fit(ROWS[start : start + 50], np.arange(start, start + 50))
+            model.partial_fit(ROWS[start : start + 50], targets[start : start + 50])
 
     def query(start):
-        assert_array_equal(model.predict(ROWS[start : start + 100]), np.arange(start, start + 100))
+        assert_array_equal(model.predict(ROWS[start : start + 100]), targets[start : start + 100])
 
     with ThreadPoolExecutor(8) as pool:
         growing = pool.submit(grow)

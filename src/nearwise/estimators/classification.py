@@ -82,10 +82,10 @@ class Classifier(ClassifierMixin, Supervised):
     def _given_targets(self) -> np.ndarray:
         return self._named(self._targets.astype(np.int64))
 
-    def _named(self, numbers: np.ndarray) -> np.ndarray:
-        if not self.outputs_2d_:
-            return self._labels[0][numbers[:, 0]]
-        return np.stack([labels[column] for labels, column in zip(self._labels, numbers.T)], axis=1)
+    def _named(self, numbers: np.ndarray, classes: list[np.ndarray] | None = None) -> np.ndarray:
+        """Labels for class numbers. Give the `classes` that they refer to if more may have come since."""
+        named = [labels[column] for labels, column in zip(classes or self._labels, numbers.T)]
+        return np.stack(named, axis=1) if self.outputs_2d_ else named[0]
 
     def _is_weightless(self, first: int) -> np.ndarray:
         is_weightless = super()._is_weightless(first)
@@ -111,13 +111,16 @@ class Classifier(ClassifierMixin, Supervised):
             self._derived["classes"] = classes
         return classes
 
-    def _elect(self, X: Any, rules: Sequence[Rule], with_probabilities: bool) -> list[list[np.ndarray]]:
-        """For each rule and output, the winners' numbers or else the probabilities."""
-        results: list[list[np.ndarray]] = []
+    def _responses(self, X: Any, rules: Sequence[Rule], method: str) -> list[Any]:
+        """What `predict` or `predict_proba` returns under each rule, from one search."""
+        with_probabilities = method == "predict_proba"
+        labels: list[np.ndarray] = []
+        results: list[list[np.ndarray]] = []  # for each rule and output: probabilities, or winners' numbers
         undecided: list[np.ndarray] = []
 
         def make_count(queries: int) -> Count:
             outputs = self._classes_in_vote()
+            labels.extend(self._labels)
             for _ in rules:
                 results.append(
                     [
@@ -143,21 +146,13 @@ class Classifier(ClassifierMixin, Supervised):
         self._vote(X, rules, make_count)
         if undecided:
             self._settle_undecided(np.unique(np.concatenate(undecided)), results[0])
-        return results
+        if with_probabilities:
+            return [outputs if self.outputs_2d_ else outputs[0] for outputs in results]
+        return [self._named(np.array(outputs).T, labels) for outputs in results]
 
     def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
         """Deal with queries for which no class got a vote."""
         raise NotImplementedError
-
-    def _responses(self, X: Any, rules: Sequence[Rule], method: str) -> list[Any]:
-        """What `predict` or `predict_proba` returns under each rule, from one search."""
-        results = self._elect(X, rules, method == "predict_proba")
-        if method == "predict_proba":
-            return [outputs if self.outputs_2d_ else outputs[0] for outputs in results]
-        return [
-            self._named(np.stack(outputs, axis=1) if self.outputs_2d_ else outputs[0][:, None])
-            for outputs in results
-        ]
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The class of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
@@ -180,8 +175,10 @@ class Classifier(ClassifierMixin, Supervised):
         """Make room for classes, one array of them for each output, that no row may have yet."""
         if len(classes) != len(self._labels):
             raise ValueError(f"classes needs one array for each of {len(self._labels)} outputs.")
-        merged = [merge_classes(known, np.asarray(more)) for known, more in zip(self._labels, classes)]
-        self._renumber(merged)
+        with self._store.changing:
+            self._renumber(
+                [merge_classes(known, np.asarray(more)) for known, more in zip(self._labels, classes)]
+            )
 
 
 def _class_weights(given: Any, labels: np.ndarray, check_names: bool) -> np.ndarray | None:
@@ -345,8 +342,8 @@ class RadiusNeighborsClassifier(RadiusVote, _Growing):
             if result.ndim == 2:
                 result[queries] = labels == label
 
-    def _named(self, numbers: np.ndarray) -> np.ndarray:
-        named = super()._named(numbers)
+    def _named(self, numbers: np.ndarray, classes: list[np.ndarray] | None = None) -> np.ndarray:
+        named = super()._named(numbers, classes)
         if (numbers == NO_WINNER).any():
             for column, winners, label in zip(named.reshape(numbers.shape).T, numbers.T, self.outlier_label_):
                 column[winners == NO_WINNER] = label

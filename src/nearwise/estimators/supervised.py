@@ -1,7 +1,6 @@
 """What classifiers and regressors share: rows with targets and weights, and holding a vote."""
 
 import numbers
-import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -21,10 +20,6 @@ from nearwise.voting.electorate import Count, Electorate, Rule
 from nearwise.voting.weights import check_weighting
 
 NO_WEIGHTS = np.empty(0)
-
-# Held while targets and rows change together, and while a vote picks up both. It is shared by all
-# models so that they stay picklable, and is never held during a search.
-_CHANGING = threading.RLock()
 
 
 class Supervised(NeighborsBase):
@@ -66,14 +61,15 @@ class Supervised(NeighborsBase):
 
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
         table = self._table(X, reset=False)
-        count, first = table.shape[0], self.n_samples_fit_
+        count = table.shape[0]
         y, weights = self._checked_targets(y, count), _checked_weights(sample_weight, count)
         outputs = 1 if y.ndim == 1 else y.shape[1]
         if outputs != self._targets.shape[1]:
             raise ValueError(
                 f"y has {outputs} outputs, but the model was fitted with {self._targets.shape[1]}."
             )
-        with _CHANGING:
+        with self._store.changing:
+            first = self.n_samples_fit_
             commit_targets = self._extend_targets(y.reshape(count, outputs))
             self._add_rows(table)
             commit_targets()
@@ -130,21 +126,16 @@ class Supervised(NeighborsBase):
         self, X: Any, rules: Sequence[Rule], make_count: Callable[[int], Count], each_twin: bool = False
     ) -> None:
         """Hold a vote for each query under each rule. `make_count` is told how many queries there are."""
-        snapshot, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
-        electorate = self._derived.get("electorate")
-        if (
-            electorate is None
-            or electorate.snapshot is not snapshot
-            or electorate.averaged != self._is_averaged()
-        ):
-            with _CHANGING:
-                snapshot = self._store.snapshot
-                electorate = Electorate(
-                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate
-                )
+        _, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
+        with self._store.changing:  # rows, targets and classes of one moment
+            snapshot, averaged = self._store.snapshot, self._is_averaged()
+            electorate = self._derived.get("electorate")
+            if electorate is None or electorate.snapshot is not snapshot or electorate.averaged != averaged:
+                electorate = Electorate(snapshot, self._targets, self._row_weights, averaged, electorate)
                 self._derived["electorate"] = electorate
+            count = make_count(queries.shape[0])
         own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
-        electorate.vote(queries, own_rows, rules, make_count(queries.shape[0]), threads, each_twin)
+        electorate.vote(queries, own_rows, rules, count, threads, each_twin)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -153,7 +144,8 @@ class Supervised(NeighborsBase):
         return state
 
     def _export(self) -> dict[str, Any]:
-        with _CHANGING:
+        self._check_fitted()
+        with self._store.changing:
             state = super()._export()
             weights = self._row_weights if len(self._row_weights) else None
             return {**state, "targets": self._given_targets(), "sample_weight": weights}

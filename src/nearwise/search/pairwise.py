@@ -42,7 +42,7 @@ class Precomputed(Engine):
         self._columns = columns
 
     def cost(self, k: int) -> float:
-        return 100.0 * k
+        return self._columns + 100.0 * k
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         queries = batch.queries

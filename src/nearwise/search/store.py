@@ -30,7 +30,7 @@ class RowStore:
         metric = resolve_metric(settings.metric, settings.p, settings.metric_params, table.shape[1])
         check_settings(settings, metric, table)
         self._settings = settings._replace(metric=metric.name, p=None, metric_params=metric.params)
-        self._changing = threading.Lock()
+        self.changing = threading.RLock()  # a model holds it too, to change its targets along with the rows
         self.next_id: int = table.shape[0] if next_id is None else next_id
         rows = checked_rows(table, "X", metric, threads, own=next_id is None)
         self.snapshot = Snapshot(rows, ids, metric, settings, threads)
@@ -39,7 +39,7 @@ class RowStore:
         """The snapshot to search, and the checked queries."""
         queries, snapshot = self._checked(data, name, threads), self.snapshot
         if snapshot.count and snapshot.is_stale_after(queries.shape[0], k):
-            with self._changing:
+            with self.changing:
                 if self.snapshot is snapshot:
                     self.snapshot = snapshot.rebuilt(threads)
                 snapshot = self.snapshot
@@ -47,7 +47,7 @@ class RowStore:
 
     def add(self, data: Any, name: str, threads: int) -> np.ndarray:
         """Add rows, and return their ids."""
-        with self._changing:
+        with self.changing:
             if self.snapshot.metric.name == "precomputed":
                 raise ValueError("Rows cannot be added to precomputed distances.")
             is_narrowed = sparse.issparse(data) and not self.snapshot.is_sparse
@@ -67,7 +67,7 @@ class RowStore:
             return
         if distinct.dtype.kind not in "iu":
             raise ValueError(f"Ids are integers, not values of type {distinct.dtype}.")
-        with self._changing:
+        with self.changing:
             snapshot = self.snapshot.without(distinct.astype(np.int64))
             is_hollow = 0 < 2 * snapshot.count < snapshot.rows.shape[0]
             self.snapshot = snapshot.rebuilt(threads) if at_once or is_hollow else snapshot
@@ -93,7 +93,7 @@ class RowStore:
     # Only rows and settings are pickled or saved. Engines are rebuilt, for the machine that loads them.
 
     def export(self) -> dict[str, Any]:
-        with self._changing:
+        with self.changing:
             snapshot, next_id = self.snapshot, self.next_id
         rows, ids = snapshot.present()
         return {"rows": rows, "ids": ids, "next_id": next_id, **self._settings._asdict()}
