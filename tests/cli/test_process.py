@@ -94,3 +94,19 @@ def test_only_a_first_run_says_that_it_is_compiling(write, tmp_path):
     settings = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (subprocess.run(command, env=settings, capture_output=True, check=True) for _ in range(2))
     assert (first.stderr.count(b"Compiling"), second.stderr) == (1, b"")
+
+
+@posix_only
+def test_a_named_pipe_is_not_replaced_by_a_model(run, birds):
+    os.mkfifo("pipe")
+    assert (
+        "not an ordinary file" in run("fit", birds / "train.csv", "-t", "kind", "-o", "pipe", fails=True).err
+    )
+    assert Path("pipe").is_fifo()
+
+
+def test_standard_output_is_not_appended_to_the_input(write, birds):
+    with open(write("wing\n1\n"), "ab") as table:
+        command = [*COMMAND, "predict", birds / "kind.nearwise", table.name]
+        done = subprocess.run(command, stdout=table, stderr=subprocess.PIPE)
+    assert b"Standard output goes to an input" in done.stderr

@@ -106,6 +106,7 @@ def test_an_accent_far_into_a_windows_file(write, monkeypatch):
         ("a,b\n1,2\n,\n3,4\n", [], ["a", "b"], 3),
         ("a,b\nTotal,2\nPart,3\nTotal,4\n", [], ["a", "b"], 3),
         ("a,b,A\n1,2,3\n", ["a"], ["a", "b", "A"], 1),
+        ("a,b\nGood,2\nPoor,3\nAverage,4\n", [], ["a", "b"], 3),
         ("a,b\n", ["a"], ["a", "b"], 0),
     ],
 )

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import re
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -77,13 +78,20 @@ def _lines(ranges: list[str]) -> frozenset[int]:
     return frozenset(lines)
 
 
-def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str], may_be_stream: bool = False) -> None:
     """Before any work is done, refuse an output that cannot be written or that is also an input."""
     sources = [os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path) for path in inputs]
+    out = os.fstat(sys.stdout.fileno())
+    if stat.S_ISREG(out.st_mode) and any(os.path.samestat(out, source) for source in sources):
+        raise Problem("Standard output goes to an input of this command. Send it to another file.")
     paths = [Path(path).resolve() for path in outputs if path is not None]
     for name, path in zip(filter(None, outputs), paths):
         if path.is_dir():
             raise Problem(f"Cannot write {name}: it is a folder.")
+        if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe must not be replaced
+            if may_be_stream:
+                continue
+            raise Problem(f"Cannot write {name}: it is not an ordinary file.")
         if path.is_file() and any(os.path.samestat(path.stat(), source) for source in sources):
             raise Problem(
                 f"{name} is an input of this command, and will not be overwritten. Choose another name."

@@ -18,7 +18,7 @@ from nearwise.cli.tables.writing import output_format, write_table
 def run(request: Predict, reading: Reading) -> None:
     output = None if request.output == "-" else request.output
     form = output_format(output, "jsonl" if request.json else request.format)
-    files.check_outputs([output], [request.model, request.table])
+    files.check_outputs([output], [request.model, request.table], may_be_stream=True)
     if not 0 < request.coverage < 1:
         raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
     rows, unusual, is_unbounded = 0, 0, False

@@ -16,7 +16,7 @@ from nearwise.cli.tables.table import Batch, Hints, Table, positional_name
 HEAD_ROWS = 200  # the layout is judged from this many
 _FIGURE = re.compile(r"[-+\u2212($€£\s]*[.,]?\d[\d\s.,:/'eETZ+-]*[%)€]?")  # a number or a date
 _WORD = re.compile(r"[^\W\d_]")
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
 Grid = Sequence[Sequence[str]]  # stripped text; an empty cell is ""
 
@@ -120,7 +120,7 @@ def trimmed(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
     end = filled[-1] + 1 if len(filled) else 0
     if empty := sum(batch.cells.height for batch in held) - end:
         table.notes.append(f"Passed over {counted(empty, 'empty row')} at the end.")
-    if end and last.lines[end - 1] > 2 and _is_total(last.cells.head(end)):
+    if end and last.lines[end - 1] > 3 and _is_total(last.cells.head(end)):
         end -= 1
         table.notes.append(f"Passed over the totals on line {last.lines[end]}.")
     yield last.where(np.arange(last.cells.height) < end)
