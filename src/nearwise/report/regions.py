@@ -77,6 +77,8 @@ class Plane:
         ax = axes_or_new(ax, 3.6, 3.3)
         choice = self.model.choices_[0]
         rule = {"weights": choice.weights, "metric": choice.metric} if self.is_exact else {}
+        if self.is_classifier:
+            rule["tie_break"] = self.model.tie_break
         voter = nearwise.KNeighborsClassifier if self.is_classifier else nearwise.KNeighborsRegressor
         votes = voter(k, **rule).fit(self.points, self.targets)
         field, dots = votes.predict(self.grid).reshape(_GRID, _GRID), sample(len(self.targets), _MOST_DOTS)
