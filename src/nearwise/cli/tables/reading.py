@@ -1,7 +1,6 @@
 """Opening a table of any format, which is told from its first bytes and not from its name."""
 
 import contextlib
-import gc
 import gzip
 import io
 import itertools
@@ -106,6 +105,3 @@ def _numbered(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             yield batch._replace(rows=done + np.arange(1, batch.cells.height + 1))
             done += batch.cells.height
-            gc.collect(
-                1
-            )  # Python counts objects, not bytes: a cycle that holds a batch's arrays would linger
