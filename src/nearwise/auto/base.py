@@ -193,7 +193,8 @@ class AutoModel(Saveable, BaseEstimator):
 
     def is_training_row(self, X: Any) -> np.ndarray:
         """Whether each row has the same values as some training row, in all the columns in use."""
-        return np.isin(fingerprints(self._cells(X)), fingerprints(self._blend.task.cells))
+        cells, task = self._cells(X), self._blend.task
+        return np.isin(fingerprints(cells, task.columns), fingerprints(task.cells, task.columns))
 
     @property
     def training_targets_(self) -> np.ndarray:

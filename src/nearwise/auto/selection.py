@@ -25,6 +25,7 @@ from nearwise.voting.electorate import Rule
 
 _FOLDS = 5
 _ENOUGH_SCORED, _LARGEST_FOLD = 2000, 5000  # rows
+_WORTH_THREADS = 500  # rows; with fewer, steps of learning are so short that threads only queue for the GIL
 _ERROR_AXES = 32  # errors in more classes than this are projected onto as many random axes
 _PARTS = 8  # a blend's weights are multiples of one over this, at the finest
 _WORTH_A_PART = 0.999  # of the loss
@@ -137,17 +138,17 @@ def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
 def _learn(
     task: Task, samples: Sequence[np.ndarray], plan: Plan, seed: int, progress: Progress
 ) -> list[_Learned]:
+    threads = task.threads if len(task.cells) >= _WORTH_THREADS else 1
+
     def make(job: tuple[Recipe, int]) -> Space:
         recipe, at = job
         space = make_space(recipe, task, samples[at], trends[at], seed)
         progress.step()
         return space
 
-    trends = run_each(
-        lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, task.threads
-    )
+    trends = run_each(lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, threads)
     jobs = list(itertools.product(plan.recipes, range(len(samples))))
-    spaces = dict(zip(jobs, run_each(make, jobs, task.threads)))
+    spaces = dict(zip(jobs, run_each(make, jobs, threads)))
     return [
         _Learned({each: spaces[each, at] for each in plan.recipes}, trend) for at, trend in enumerate(trends)
     ]

@@ -26,23 +26,22 @@ class Task(NamedTuple):
         return np.flatnonzero(self.row_weights(np.arange(len(self.targets))))
 
 
-def fingerprints(*tables: np.ndarray) -> np.ndarray:
-    """For each row of some tables that lie side by side, 64 bits that depend on its values alone."""
-    prints = np.zeros(len(tables[0]), np.uint64)
+def fingerprints(cells: np.ndarray, columns: list[Column], *more: np.ndarray) -> np.ndarray:
+    """For each row, 64 bits that depend on its cells and `more` values, and not on the columns' order."""
+    prints, by_name = np.zeros(len(cells), np.uint64), np.argsort([column.name for column in columns])
     for first in range(0, len(prints), 8192):
-        block = prints[first : first + 8192]
-        for table in tables:
-            values = table[first : first + 8192].reshape(len(block), -1).T.astype(np.float64, order="C")
-            for bits in np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64):  # one NaN, one zero
-                block ^= bits ^ (bits >> np.uint64(32))
-                block *= np.uint64(0x9E3779B97F4A7C15)
-                block ^= block >> np.uint64(29)
+        rows = slice(first, first + 8192)
+        block, values = prints[rows], np.vstack([cells[rows].T[by_name], *(each[rows] for each in more)])
+        for bits in np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64):  # one NaN, one zero
+            block ^= bits ^ (bits >> np.uint64(32))
+            block *= np.uint64(0x9E3779B97F4A7C15)
+            block ^= block >> np.uint64(29)
     return prints
 
 
 def shuffled(task: Task, rows: np.ndarray, seed: int) -> np.ndarray:
     """The rows in a random order that depends on their values and the seed alone."""
-    by_value = rows[np.argsort(fingerprints(task.cells, task.targets)[rows])]
+    by_value = rows[np.argsort(fingerprints(task.cells, task.columns, task.targets)[rows])]
     return np.random.default_rng(seed).permutation(by_value)
 
 

@@ -1,0 +1,50 @@
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import nearwise as nw
+from auto.tables import homes
+
+SAVED = Path(__file__).parent / "saved"
+
+
+def test_a_saved_or_pickled_model_is_whole(model, tmp_path):
+    queries, _ = homes(50, seed=1)
+    queries.loc[0, "district"] = "west"
+    model.metadata_["source"] = "homes.csv"
+    model.save(tmp_path / "model.nw")
+    for copy in (nw.load(tmp_path / "model.nw"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_equal(copy.assess(queries), model.assess(queries))
+        assert copy.explain(queries[:1]) == model.explain(queries[:1])
+        assert copy.summary() == model.summary()
+        assert vars(copy).keys() == vars(model).keys()
+        for name in vars(model):
+            if not name.startswith("_"):
+                np.testing.assert_equal(getattr(copy, name), getattr(model, name))
+
+
+def test_a_model_owns_its_rows():
+    X, y = np.arange(20.0).reshape(10, 2), np.arange(10.0)
+    model = nw.AutoRegressor(1, plain=True).fit(X, y)
+    X[:], y[:] = 0, 0
+    assert model.predict([[18, 19]]) == 9
+    assert model.training_rows([9]) == {"x0": [18], "x1": [19]}
+    assert model.is_training_row([[18, 19], [19, 18]]).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: state["spaces"][0][0].update(column=99),
+        lambda state: state["spaces"][0][0].update(knots=np.zeros(999)),
+        lambda state: state.update(targets=state["targets"] + 5),
+        lambda state: state.update(cells=state["cells"][:9]),
+    ],
+)
+def test_a_state_that_kernels_would_misread_is_refused(classifier, damage):
+    state = classifier._export()
+    damage(state)
+    with pytest.raises((IndexError, ValueError)):  # `load` reports either as a damaged file
+        nw.AutoClassifier._restore(state)
