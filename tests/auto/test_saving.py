@@ -48,3 +48,19 @@ def test_a_state_that_kernels_would_misread_is_refused(classifier, damage):
     damage(state)
     with pytest.raises((IndexError, ValueError)):  # `load` reports either as a damaged file
         nw.AutoClassifier._restore(state)
+
+
+def test_files_of_the_first_release_give_the_same_answers():
+    queries = {
+        "area": [75.0, 150.0],
+        "district": ["south", "west"],
+        "age": [None, 30],
+        "lift": [True, False],
+        "listed": ["2021-03-04", "2022-11-30"],
+    }
+    classifier, regressor = (nw.load(SAVED / f"{job}-0.1.nw") for job in ("classifier", "regressor"))
+    shares = [[0.0, 0.162146, 0.837854], [0.543953, 0.0, 0.456047]]
+    bounds = [[114.8318, 173.2609], [233.1113, 306.4789]]
+    np.testing.assert_allclose(classifier.predict_proba(queries), shares, atol=1e-5)
+    np.testing.assert_allclose(regressor.predict_interval(queries), bounds, rtol=1e-5)
+    assert regressor.explain_training_row(0).neighbours[0].id in homes(60)[0].home_id.tolist()

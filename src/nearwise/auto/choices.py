@@ -15,7 +15,7 @@ from nearwise.metrics.names import resolve_metric
 from nearwise.voting.electorate import Rule
 from nearwise.voting.weights import WEIGHTINGS
 
-_KS = (1, 2, 3, 5, 8, 12, 18, 27, 40, 64)
+_KS = (1, 2, 3, 5, 8, 12, 18, 28, 45)  # more would gain little, and a search slows with k
 _PLAIN_KS = tuple(range(1, 31))
 _WEIGHTINGS = ("gaussian", "triangular", "inverse_square")
 _PLAIN: dict[str, Any] = {

@@ -6,13 +6,11 @@ import numpy as np
 
 from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.frames import CATEGORY
-from nearwise.auto.honesty import typical_distance
 from nearwise.auto.space import moves
 from nearwise.auto.trend import tilts
 from nearwise.auto.views import View
 from nearwise.estimators.explaining import voters_of
 from nearwise.estimators.explanation import gap_sizes
-from nearwise.search.index import Index
 from nearwise.voting.shares import Poll
 
 
@@ -57,19 +55,17 @@ def gather(blend: Blend, query: np.ndarray, own: Any, answer: Answer, sample: np
     # Each view has its own unit of distance. They are brought to the leading view's, and averaged.
     cells = task.cells[np.append(rows, sample)]
     distances, sizes = np.zeros(len(rows)), np.zeros(cells.shape)
-    units = {
-        view: typical_distance(view.place(cells[len(rows) :]), view.metric) or 1.0
-        for view in blend.views.values()
-    }
+    units = {view: view.typical_distance(cells[len(rows) :]) or 1.0 for view in blend.views.values()}
     for recipe, view in blend.views.items():
         weight = sum(member.weight for member in blend.members if member.recipe == recipe)
-        found, places = Index(view.place(cells[: len(rows)]), view.metric).query(view.place(query), len(rows))
-        distances[places[0]] += weight * (units[blend.leader] / units[view]) * found[0]
+        distances += (
+            weight * (units[blend.leader] / units[view]) * view.distances(query, cells[: len(rows)])[0]
+        )
         own_sizes = _column_sizes(view, query, cells)
         sizes += weight * own_sizes / (own_sizes[len(rows) :].sum(axis=1).mean() or 1.0)
     order = np.argsort(distances, kind="stable")
-    ordered = (each[order] for each in (rows, distances, shares, adjustments, sizes))
-    return Evidence(*ordered, sizes[len(rows) :].mean(axis=0))  # type: ignore[call-arg]
+    typical = sizes[len(rows) :].mean(axis=0)
+    return Evidence(rows[order], distances[order], shares[order], adjustments[order], sizes[order], typical)
 
 
 def _column_sizes(view: View, query: np.ndarray, cells: np.ndarray) -> np.ndarray:

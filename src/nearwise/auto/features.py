@@ -20,7 +20,7 @@ _WIDEST_Z = 5.0
 _BEND = 0.7  # the size of a bend, which sets how readily learning uses it
 _PERIODS = (365.2425, 7.0, 1.0)  # in days
 _MISMATCH = 2**0.5  # the distance between two one-hot codes
-_SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 23, 50_000
+_SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 22, 50_000
 
 
 class Features(NamedTuple):

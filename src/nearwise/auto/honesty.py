@@ -10,9 +10,8 @@ from nearwise.auto.features import make_features
 from nearwise.auto.frames import CATEGORY
 from nearwise.auto.space import moves
 from nearwise.auto.task import Task, centre_and_spread
-from nearwise.search.index import Index
 
-_SHUFFLED_QUERIES = 8000  # in all, to measure importances
+_SHUFFLED_QUERIES = 6000  # in all, to measure importances
 _SINGLES, _GROUPS = 32, 16  # columns that are shuffled alone, and groups of the rest
 _FAINT_CONTRAST = 0.7  # the nearest row's distance over a typical row's
 
@@ -85,19 +84,13 @@ class Territory(NamedTuple):
         if len(sample) < 2:
             return cls(0.0, lows - margins, highs + margins, 0.0)
         nearest = blend.answer(task.cells[sample], blend.own_places(sample)).nearest
-        typical = typical_distance(blend.leader.place(task.cells[sample[:128]]), blend.leader.metric)
+        typical = blend.leader.typical_distance(task.cells[sample[:128]])
         reach = max(1.5 * float(np.quantile(nearest, 0.99)), 0.1 * typical)
         return cls(reach, lows - margins, highs + margins, float(np.median(nearest)) / (typical or 1.0))
 
     def is_far(self, cells: np.ndarray, answer: Answer) -> np.ndarray:
         is_outside = ((cells < self.lows) | (cells > self.highs)).any(axis=1)
         return (is_outside | (answer.nearest > self.reach)) & ~answer.is_empty
-
-
-def typical_distance(points: np.ndarray, metric: str) -> float:
-    """The mean distance between two of a few points."""
-    distances, _ = Index(points, metric, n_jobs=1).query(points, len(points))
-    return float(distances.sum()) / max(1, len(points) * (len(points) - 1))
 
 
 def column_losses(blend: Blend, rows: np.ndarray, effort: float) -> np.ndarray:

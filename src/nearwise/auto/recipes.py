@@ -17,7 +17,7 @@ NORMS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}
 _FEWEST_TO_LEARN = 40  # rows
 _WIDE, _AXES_IF_WIDE = 128, 64
 _MAP_AXES, _MAP_AXES_IF_WIDE = 24, 32
-_NEGLIGIBLE = 0.01  # of the largest weight
+_NEGLIGIBLE = 0.01  # of the largest weight or spread
 
 
 class Recipe(NamedTuple):
@@ -99,14 +99,20 @@ def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None
     )
     schedule = Schedule(steps, voters, 0.1, 0.2 if is_bold else 0.08)
     matrix = learn(values, targets, are_classes, start, features.parents, schedule, rng)
+    # Turning to the principal axes changes no distance, and shows which are too short to be worth searching.
+    placed = values[:8192] @ matrix.astype(np.float32)
+    axes = _principal_axes(placed, matrix.shape[1])
+    spreads = (placed @ axes).std(axis=0)
+    matrix = matrix @ axes[:, spreads >= _NEGLIGIBLE * spreads[0]]
     return space.mapped(matrix / np.linalg.norm(matrix, 2))
 
 
 def _centred(features: Features) -> np.ndarray:
-    """In float32, and of a size that it can square."""
-    centred = features.values - features.values.mean(axis=0)
-    centred /= np.abs(centred).max() or 1.0
-    return centred.astype(np.float32)
+    """In float32, and of a size that it can square. This spends the features' own values."""
+    values = features.values
+    values -= values.mean(axis=0)
+    values /= max(values.max(), -values.min()) or 1.0
+    return values.astype(np.float32)
 
 
 def _principal_axes(values: np.ndarray, count: int) -> np.ndarray:

@@ -6,6 +6,7 @@ five trials, with the folds in rotation. The model that is kept is chosen on eve
 together, and then learned again from all the rows.
 """
 
+import gc
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -28,7 +29,7 @@ _ENOUGH_SCORED, _LARGEST_FOLD = 2000, 5000  # rows
 _WORTH_THREADS = 500  # rows; with fewer, steps of learning are so short that threads only queue for the GIL
 _ERROR_AXES = 32  # errors in more classes than this are projected onto as many random axes
 _PARTS = 8  # a blend's weights are multiples of one over this, at the finest
-_WORTH_A_PART = 0.999  # of the loss
+_WORTH_A_PART, _WORTH_A_VIEW = 0.999, 0.998  # of the loss
 
 
 class Plan(NamedTuple):
@@ -89,7 +90,8 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         answers.append(blend.answer(task.cells[trial.scoring], with_scatter=True))
         guesses.append(np.full(len(trial.scoring), blend.prior.argmax() if task.classes else blend.prior))
         losses += column_losses(blend, trial.scoring, 1 / len(trials))
-        del blend  # before the next is built: each holds all the rows several times over
+        del blend
+        _release(task)
         progress.step()
 
     voting, silent = np.sort(order), Progress(False)
@@ -114,6 +116,12 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         np.concatenate([[], *guesses]),
         losses,
     )
+
+
+def _release(task: Task) -> None:
+    """Free a large view before the next is built. A search leaves it in a cycle of references."""
+    if task.cells.size > 1 << 21:
+        gc.collect()
 
 
 def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
@@ -188,6 +196,7 @@ def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progr
 
     for at, recipe in enumerate(plan.recipes):
         try_recipe(at, recipe)
+        _release(task)
         progress.step()
     return _Errors(trial.choosing, misses.reshape(-1, *misses.shape[3:]), are_right.reshape(-1, len(cells)))
 
@@ -218,8 +227,9 @@ def _choose(task: Task, plan: Plan, errors: _Errors) -> list[Member]:
     for parts in range(1, 1 + (_PARTS if plan.most_views else 1)):
         losses = (total @ total + 2 * (misses @ total) + alone) / parts**2
         in_use = {members[pick].recipe for pick in picks}
-        if picks and len(in_use) == plan.most_views:
-            losses[[member.recipe not in in_use for member in members]] = np.inf
+        is_new = np.array([member.recipe not in in_use for member in members])
+        if picks:  # another view is another search at every prediction
+            losses[is_new] = np.inf if len(in_use) == plan.most_views else losses[is_new] / _WORTH_A_VIEW
         picks.append(int(losses.argmin()))
         total += misses[picks[-1]]
         if losses.min() < least * _WORTH_A_PART:

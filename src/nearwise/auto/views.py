@@ -11,12 +11,14 @@ from nearwise.auto.frames import CATEGORY
 from nearwise.auto.recipes import NORMS
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task
+from nearwise.search.index import Index
 from nearwise.search.store import RowStore, Settings
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import elect, summarise
 from nearwise.voting.electorate import Count, Electorate, Rule
 from nearwise.voting.shares import Poll
 
+_SMALL = 1000  # rows
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -40,8 +42,12 @@ class View:
             for curve in space.curves
             if task.columns[curve.column].kind == CATEGORY
         }
+        # A small table is quick with any engine. Keeping to one spares a first fit the others' compilation.
+        self._algorithm = "kd_tree" if len(task.cells) <= _SMALL and metric in NORMS else "auto"
         placed = self._place(task.cells, rows)
-        self._store = RowStore(placed, Settings(metric, 2, None, "auto"), task.threads, next_id=len(rows))
+        self._store = RowStore(
+            placed, Settings(metric, 2, None, self._algorithm), task.threads, next_id=len(rows)
+        )
         self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
 
     def _place(self, cells: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
@@ -61,6 +67,16 @@ class View:
             fold = {1.0: np.add, 2.0: np.hypot}.get(self.power, np.maximum)
             placed[:, -1] = fold.reduce(lengths)
         return placed
+
+    def distances(self, queries: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """From each of a few rows of cells to each of a few others."""
+        index = Index(self.place(cells), self.metric, algorithm=self._algorithm, n_jobs=1)
+        found, places = index.query(self.place(queries), len(cells))
+        return np.take_along_axis(found, np.argsort(places, axis=1), axis=1)
+
+    def typical_distance(self, cells: np.ndarray) -> float:
+        """The mean distance between two of a few rows."""
+        return float(self.distances(cells, cells).sum()) / max(1, len(cells) * (len(cells) - 1))
 
     def poll(
         self, cells: np.ndarray, own: np.ndarray | None, rules: Sequence[Rule], count: Count, each_twin: bool
