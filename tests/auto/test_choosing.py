@@ -82,6 +82,7 @@ def test_pins_hold(pins):
         ({"n_neighbors": 5}, "n_neighbors = 5 among 3 rows"),
         ({"scale": "z"}, "scale must be one of"),
         ({"metric": "euclid"}, "Did you mean 'euclidean'"),
+        ({"device": "tpu"}, "device must be"),
         ({"pca": 0}, "pca must be"),
         ({"ignore": ["sise"]}, "Did you mean 'size'"),
         ({"class_weight": {"a": 0, "b": 0}}, "weight of zero"),
@@ -186,6 +187,16 @@ def test_a_long_fit_shows_a_line_and_clears_it(capsys, monkeypatch):
     shown = capsys.readouterr().err
     assert "100% Checking the fit" in shown
     assert shown.endswith(" \r")
+
+
+@pytest.mark.slow
+def test_the_gpu_engine_gives_the_same_model(monkeypatch, regressor):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        monkeypatch.setattr("nearwise.search.gpu.open_device", lambda _: torch.device("cpu"))
+    queries, _ = homes(300, seed=1)
+    model = nw.AutoRegressor(device="cuda").fit(*homes(500))
+    np.testing.assert_array_equal(model.predict(queries), regressor.predict(queries))
 
 
 @pytest.mark.slow

@@ -44,7 +44,7 @@ def test_a_model_owns_its_rows():
     ],
 )
 def test_a_state_that_kernels_would_misread_is_refused(classifier, damage):
-    state = classifier._export()
+    state = classifier._export() | {"device": "cpu"}
     damage(state)
     with pytest.raises((IndexError, ValueError)):  # `load` reports either as a damaged file
         nw.AutoClassifier._restore(state)

@@ -60,6 +60,7 @@ class AutoModel(Saveable, BaseEstimator):
     numeric: Any
     random_state: int
     n_jobs: int | None
+    device: str
     progress: Any
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -141,7 +142,9 @@ class AutoModel(Saveable, BaseEstimator):
         self.n_features_in_, self.n_samples_fit_ = len(self.columns_), len(cells)
         columns = [column for column in self.columns_ if not column.left_out]
         threads = count_threads(self.n_jobs)
-        return Task(read_only(cells), columns, read_only(targets), self._classes(targets), dtype, threads)
+        return Task(
+            read_only(cells), columns, read_only(targets), self._classes(targets), dtype, threads, self.device
+        )
 
     def _adopt(self, blend: Blend) -> None:
         self.choices_ = [Choice.of(member) for member in blend.members]
@@ -337,7 +340,7 @@ class AutoModel(Saveable, BaseEstimator):
 
     @classmethod
     def _restore(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["parameters"])
+        model = cls(**state["parameters"] | {"device": state["device"]})
         model._take_state(state)
         return model
 

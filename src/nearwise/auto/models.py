@@ -47,6 +47,8 @@ class AutoClassifier(ClassifierMixin, AutoModel):
     tie_break : {"nearest", "label"}
     random_state : int
     n_jobs : int or None
+    device : {"cpu", "cuda"}
+        Where searches run. Learning, and Manhattan searches, stay on the CPU. The model is the same.
     progress : callable, bool or None
         Is called with the name of a stage and the fraction done. With None, a long fit shows a line on a
         terminal or in a notebook.
@@ -91,6 +93,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         tie_break: str = "nearest",
         random_state: int = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         progress: Any = None,
     ) -> None:
         keep_parameters(locals())
@@ -149,6 +152,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
         numeric: Any = (),
         random_state: int = 0,
         n_jobs: int | None = None,
+        device: str = "cpu",
         progress: Any = None,
     ) -> None:
         keep_parameters(locals())

@@ -6,7 +6,6 @@ five trials, with the folds in rotation. The model that is kept is chosen on eve
 together, and then learned again from all the rows.
 """
 
-import gc
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -90,8 +89,7 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         answers.append(blend.answer(task.cells[trial.scoring], with_scatter=True))
         guesses.append(np.full(len(trial.scoring), blend.prior.argmax() if task.classes else blend.prior))
         losses += column_losses(blend, trial.scoring, 1 / len(trials))
-        del blend
-        _release(task)
+        del blend  # before the next is built: each holds all the rows several times over
         progress.step()
 
     voting, silent = np.sort(order), Progress(False)
@@ -116,12 +114,6 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         np.concatenate([[], *guesses]),
         losses,
     )
-
-
-def _release(task: Task) -> None:
-    """Free a large view before the next is built. A search leaves it in a cycle of references."""
-    if task.cells.size > 1 << 21:
-        gc.collect()
 
 
 def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
@@ -196,7 +188,6 @@ def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progr
 
     for at, recipe in enumerate(plan.recipes):
         try_recipe(at, recipe)
-        _release(task)
         progress.step()
     return _Errors(trial.choosing, misses.reshape(-1, *misses.shape[3:]), are_right.reshape(-1, len(cells)))
 

@@ -15,6 +15,7 @@ class Task(NamedTuple):
     classes: Classes | None  # None for regression
     dtype: type  # of coordinates
     threads: int
+    device: str
 
     def row_weights(self, rows: np.ndarray) -> np.ndarray:
         if self.classes is None:

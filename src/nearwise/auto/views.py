@@ -12,7 +12,8 @@ from nearwise.auto.recipes import NORMS
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task
 from nearwise.search.index import Index
-from nearwise.search.store import RowStore, Settings
+from nearwise.search.settings import Settings
+from nearwise.search.store import RowStore
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import elect, summarise
 from nearwise.voting.electorate import Count, Electorate, Rule
@@ -44,10 +45,10 @@ class View:
         }
         # A small table is quick with any engine. Keeping to one spares a first fit the others' compilation.
         self._algorithm = "kd_tree" if len(task.cells) <= _SMALL and metric in NORMS else "auto"
-        placed = self._place(task.cells, rows)
-        self._store = RowStore(
-            placed, Settings(metric, 2, None, self._algorithm), task.threads, next_id=len(rows)
-        )
+        settings = Settings(metric, 2, None, self._algorithm)
+        if task.device != "cpu" and metric != "manhattan":  # which a blend may hold, and no GPU searches by
+            settings = settings._replace(algorithm="auto", device=task.device)
+        self._store = RowStore(self._place(task.cells, rows), settings, task.threads, next_id=len(rows))
         self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
 
     def _place(self, cells: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
