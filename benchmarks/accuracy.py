@@ -1,6 +1,6 @@
 """The automatic models' error beside a forest's, gradient boosting's and grid-searched kNN's.
 
-NEARWISE_DATA=folder python -m benchmarks.accuracy tuning|unseen|TABLE... [--splits 5] [--cache FOLDER]
+NEARWISE_DATA=folder python -m benchmarks.accuracy tuning|unseen|TABLE... [--splits 3] [--cache FOLDER]
 """
 
 import argparse
@@ -100,7 +100,7 @@ def compare(table, splits, most_rows, measure_peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=["tuning", "unseen", *TABLES])
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--rows", type=int, default=8000, help="the most rows taken from a table")
     parser.add_argument("--cache", help="a folder that keeps the peers' figures between runs")
     options = parser.parse_args()
