@@ -45,6 +45,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "distributed":  # not in `__all__`, because it needs an extra
+        return importlib.import_module("nearwise.distributed")
     if name not in _HOMES:
         raise AttributeError(f"module 'nearwise' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"nearwise.{_HOMES[name]}"), name)

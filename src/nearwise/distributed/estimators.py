@@ -1,0 +1,241 @@
+"""`KNeighborsClassifier` and `KNeighborsRegressor` over rows that stay on the workers."""
+
+import copy
+import functools
+import numbers
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from dask.task_spec import Task
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearwise.distributed.graph import Graph, current_client
+from nearwise.distributed.partitions import Partitions, Span, renumbering
+from nearwise.distributed.shard import ids_in
+from nearwise.distributed.sharded import ShardedRows
+from nearwise.distributed.tellers import ClassTeller, Teller, ValueTeller
+from nearwise.estimators.base import check_count, keep_parameters
+from nearwise.estimators.supervised import _checked_weights
+from nearwise.search.settings import Settings
+
+# Parameters that no shard depends on, so that `set_params` may change them after `fit`.
+_OF_THE_VOTE = {"n_neighbors", "weights", "ties", "tie_break", "statistic"}
+
+
+class _Sharded(BaseEstimator):
+    _teller_type: type[Teller]
+    n_neighbors: int
+    metric: Any
+    p: float | None
+    metric_params: dict[str, Any] | None
+    algorithm: str
+    n_jobs: int | None
+    shard_size: int | None
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_rows" in vars(self)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Read the rows `X`, their targets `y` and their weights onto the current client's workers.
+
+        The three are matched by position, and need not be partitioned alike.
+        """
+        for name in ("_rows", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        client, parameters = current_client(), self.get_params(deep=False)
+        del parameters["shard_size"]
+        settings = Settings(self.metric, self.p, self.metric_params, self.algorithm)
+        rows, targets = ShardedRows(client, X, settings, self.n_jobs), _Targets(y, sample_weight)
+        teller = self._teller_type(**parameters)
+        teller.prepare(targets.inputs[0].shape, rows.columns)
+        lots = rows.lots(self.shard_size, targets.inputs)
+
+        graph = Graph(client)
+        for lot in lots:
+            graph.add("census", _on_rows, teller.census, lot.spans, *targets.rows(lot.spans), home=lot.home)
+        teller.learn(client.gather(graph.start("census")))
+        rows.build(lots, [Task(None, teller.votes, *targets.rows(lot.spans)) for lot in lots])
+        if not rows.count:
+            raise ValueError("Every row has a weight of zero, so there is nothing to learn from.")
+
+        self._rows, self._teller = rows, teller
+        self.n_samples_fit_, self.n_features_in_ = rows.total, rows.columns
+        if rows.names:
+            self.feature_names_in_ = np.array(rows.names, object)
+        return self
+
+    def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """The distances and ids of each query's nearest training rows, ordered by distance and then id."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        self._check_k(k)
+        distances, ids = self._rows.nearest(self._rows.queries(X, "X"), int(k))
+        return (distances, ids) if return_distance else ids
+
+    def predict(self, X: Any) -> Any:
+        """The prediction for each row of `X`: a Dask array if `X` is a Dask collection."""
+        return self._respond(X, "predict")[0]
+
+    def _check_k(self, k: int) -> None:
+        check_is_fitted(self)
+        check_count(k, "n_neighbors")
+        if k > self._rows.count:
+            raise ValueError(f"Cannot find n_neighbors = {k} among n_samples_fit = {self._rows.count} rows.")
+
+    def _current_teller(self) -> Teller:
+        self._check_k(self.n_neighbors)
+        teller = copy.copy(self._teller)
+        teller.set_params(**{name: value for name, value in vars(self).items() if name in _OF_THE_VOTE})
+        teller._check_parameters()
+        return teller
+
+    def _respond(self, X: Any, method: str) -> list[Any]:
+        teller = self._current_teller()
+        decide, empty = functools.partial(teller.respond, method), teller.no_response(method)
+        queries = self._rows.queries(X, "X")
+        return self._rows.answer(queries, teller.wanted(), decide, empty, teller._is_averaged())
+
+    def _tallies(self, tally: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> np.ndarray:
+        """`tally` of the predictions, targets and weights of each block of queries, worked out in place."""
+        teller, targets = self._current_teller(), _Targets(y, sample_weight)
+        queries, graph = self._rows.queries(X, "X", targets.inputs), Graph(self._rows.client)
+        if not len(queries):
+            raise ValueError("There are no rows to score.")
+        for each in targets.inputs:
+            graph.include(each.source)
+        decide = functools.partial(teller.respond, "predict")
+        for span, answer in self._rows.search(graph, queries, teller.wanted(), decide, teller._is_averaged()):
+            compare = functools.partial(_compare, teller, tally)
+            graph.add("score", _on_rows, compare, [span], answer, *targets.rows([span]))
+        return np.array(self._rows.client.gather(graph.start("score")))
+
+
+class _Targets:
+    """`y`, and `sample_weight` which may also be None or one number."""
+
+    def __init__(self, y: Any, sample_weight: Any) -> None:
+        if y is None:
+            raise ValueError("The model requires y to be passed, but the target y is None.")
+        self.inputs, self._weight = [Partitions(y, "y")], []
+        if sample_weight is None or isinstance(sample_weight, numbers.Real):
+            _checked_weights(sample_weight, 1)
+            self._weight = [sample_weight]
+        else:
+            self.inputs.append(Partitions(sample_weight, "sample_weight"))
+
+    def rows(self, spans: list[Span]) -> list[Any]:
+        return [each.rows(spans) for each in self.inputs] + self._weight
+
+
+def _on_rows(function: Callable[..., Any], spans: list[Span], *arguments: Any) -> Any:
+    with renumbering(lambda row: ids_in(spans)[row]):
+        return function(*arguments)
+
+
+def _compare(teller: Teller, tally: Callable[..., Any], answer: Any, y: Any, weights: Any) -> Any:
+    y, weights = teller._checked(y, weights)
+    predicted = answer[0].reshape(len(y), -1)
+    if predicted.shape != y.shape:
+        raise ValueError(f"y has {y.shape[1]} outputs, but the model was fitted with {predicted.shape[1]}.")
+    return tally(predicted, y, weights if len(weights) else np.ones(len(y)))
+
+
+def _hits(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    return weights.sum(), weights @ (predicted == y).all(axis=1)
+
+
+def _squares(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """For each output: the weight, the mean, and the squared differences from it and from `predicted`."""
+    mean = weights @ y / (weights.sum() or 1.0)
+    return [
+        np.full_like(mean, weights.sum()),
+        mean,
+        weights @ (y - mean) ** 2,
+        weights @ (y - predicted) ** 2,
+    ]
+
+
+class KNeighborsClassifier(ClassifierMixin, _Sharded):
+    """`nearwise.KNeighborsClassifier` for more rows than one machine holds, with the same vote.
+
+    Methods take Dask arrays and data frames and give Dask arrays, or take data in memory and give
+    NumPy arrays. `n_jobs` and `shard_size` are those of `nearwise.distributed.Index`, and the other
+    parameters those of the local class.
+    """
+
+    _teller_type = ClassTeller
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        tie_break: str = "label",
+        class_weight: Any = None,
+        shard_size: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    @property
+    def classes_(self) -> Any:
+        """The labels in order: an array or, for several outputs, a list of arrays."""
+        check_is_fitted(self)
+        return self._teller.classes_
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
+        outputs = self._respond(X, "predict_proba")
+        return outputs if len(outputs) > 1 else outputs[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose classes are predicted right. The workers count them."""
+        weight, hits = self._tallies(_hits, X, y, sample_weight).sum(axis=0).tolist()
+        if not weight:
+            raise ValueError("Every row has a weight of zero, so there is nothing to score.")
+        return hits / weight
+
+
+class KNeighborsRegressor(RegressorMixin, _Sharded):
+    """`nearwise.KNeighborsRegressor` for more rows than one machine holds, with the same vote.
+
+    Methods take Dask arrays and data frames and give Dask arrays, or take data in memory and give
+    NumPy arrays. `n_jobs` and `shard_size` are those of `nearwise.distributed.Index`, and the other
+    parameters those of the local class.
+    """
+
+    _teller_type = ValueTeller
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        ties: str = "share",
+        statistic: str | float = "mean",
+        shard_size: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the outputs. The workers add up the squares."""
+        weights, means, spreads, errors = self._tallies(_squares, X, y, sample_weight).swapaxes(0, 1)
+        if not weights.any():
+            raise ValueError("Every row has a weight of zero, so there is nothing to score.")
+        between = weights * (means - np.average(means, axis=0, weights=weights)) ** 2
+        spread, error = (spreads + between).sum(axis=0), errors.sum(axis=0)
+        # As in scikit-learn, a constant target scores 1 if it is met and 0 if not.
+        return float(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0).mean())
