@@ -28,10 +28,7 @@ def run(request: Fit, reading: Reading) -> None:
         training = read_training(table, request, files.stated_spelling(reading))
 
     with terminal.working() as progress:
-        model = _unfitted(request, training, progress)
-        if request.device != "cpu":
-            model.set_params(device=request.device)
-        model.fit(training.frame, training.targets)
+        model = _unfitted(request, training, progress).fit(training.frame, training.targets)
         model.set_params(progress=None).metadata_[SOURCE] = training.source
         if request.report:
             progress("Drawing the report", None)
@@ -79,6 +76,7 @@ def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> 
         numeric=[name for name in roles.numeric if name != roles.target],
         random_state=request.seed,
         progress=progress,
+        device=request.device,
     )
 
 
