@@ -26,6 +26,4 @@ if __name__ == "__main__":
         distances, ids = nearwise.Index(rows, algorithm=algorithm).query(rows[:asked], 10)
         working = tracemalloc.get_traced_memory()[1] - rows.nbytes - distances.nbytes - ids.nbytes
         tracemalloc.stop()
-        print(
-            f"{count:,} x {columns}, {algorithm}: {working / 1e6:.0f} MB for {rows.nbytes / 1e6:.0f} MB of rows"
-        )
+        print(f"{count:,} x {columns}, {algorithm}: {working / 1e6:.0f} MB (rows: {rows.nbytes / 1e6:.0f})")

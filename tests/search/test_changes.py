@@ -17,7 +17,7 @@ from support.hard_data import KINDS, seeds
     random=seeds,
     kind=st.sampled_from(["normal", "lattice", "duplicates"]),
     metric=st.sampled_from(["euclidean", "cosine", "canberra"]),
-    algorithm=st.sampled_from(planner.ALGORITHMS),
+    algorithm=st.sampled_from(["auto", "brute", "kd_tree", "ball_tree"]),
     steps=st.lists(
         st.tuples(st.sampled_from(["add", "remove", "pickle"]), st.sampled_from([1, 30, 900])), max_size=6
     ),

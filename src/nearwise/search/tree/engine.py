@@ -32,12 +32,12 @@ class Tree(Engine):
         if self._nodes.leaves.nbytes < _CACHED_BYTES:
             return None
         # Neighbouring queries open the same nodes, and then find them in the cache.
-        return order_queries(self._space.query_points(queries, scales), 128, threads)
+        return order_queries(self._space.query_points(queries, scales), 384, threads)
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         nodes = self._nodes
         probes = self._space.locate(batch.queries, nodes.lows.dtype)
-        path = Path(np.empty(nodes.height * WIDTH, np.int32), np.empty(nodes.height, np.int64))
+        path = Path(np.empty(nodes.height * WIDTH, np.int32), *np.empty((2, nodes.height), np.int64))
         is_leaves = nodes.holds_rows and self._space.columns < LANES
         source = Source(read_only(nodes.leaves) if is_leaves else batch.rows.reshape(-1), is_leaves)
         self.nodes_per_query = walk(nodes, probes, batch, source, path) / len(batch.queries)

@@ -25,13 +25,14 @@ from nearwise.search.tree.nodes import Nodes
 # A ticket is a key with its lane in place of its lowest bits. Floats that are not negative sort as
 # their bits do, so the smallest ticket of a vector gives the nearest child and its key at once.
 _LANE_BITS = WIDTH - 1
-_USED = 0x7FFFFFFF  # above every ticket, infinity's too
+_NO_CHILD = 0x7FFFFFFF  # above every ticket, infinity's too
 
 
 class Path(NamedTuple):
     """For each level from the root to the current node."""
 
-    pending: np.ndarray  # the tickets not yet used
+    tickets: np.ndarray  # of the children
+    lowest: np.ndarray  # the tickets below this have been used
     firsts: np.ndarray  # the number of the first child
 
 
@@ -61,7 +62,13 @@ def _tickets(nodes: Nodes, fold: int, node: int, is_leaf: bool, probe: np.ndarra
     else:
         keys = box_keys(fold, nodes.lows, nodes.highs, first, count, probe)
     lanes = lane_numbers(WIDTH)
-    return where(lanes < count, reinterpret(keys, np.int32) & ~_LANE_BITS | lanes, _USED)
+    return where(lanes < count, reinterpret(keys, np.int32) & ~_LANE_BITS | lanes, _NO_CHILD)
+
+
+@inline
+def _next_ticket(tickets: Any, lowest: int) -> int:
+    """The smallest ticket that is `lowest` or more. Those below wrap around to above all the others."""
+    return to_int(smallest(reinterpret(tickets - lowest, np.uint32))) + lowest
 
 
 @inline
@@ -73,7 +80,6 @@ def _last_ticket(probes: Probes, batch: Batch, query: int) -> int:
 @kernel
 def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path) -> int:
     """Search for every query of a batch. Returns the number of nodes opened."""
-    pending, firsts = path
     root = len(nodes.children) - 1
     opened = 0
     for query in range(len(probes.points)):
@@ -85,26 +91,24 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
             first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
             opened += 1
             if level == nodes.height:
-                nearest = smallest(tickets)
+                nearest = _next_ticket(tickets, 0)
                 while nearest <= last:
                     lane = nearest & _LANE_BITS
-                    tickets = where(tickets > nearest, tickets, _USED)
-                    nearest = smallest(tickets)
+                    nearest = _next_ticket(tickets, nearest + 1)
                     row, columns = to_int(item(nodes.ids, first + lane)), batch.rows.shape[1]
                     at, stride = (first * columns + lane, count) if source.is_leaves else (row * columns, 1)
                     nominate_from(batch, query, row, source.values, at, stride)
                     last = _last_ticket(probes, batch, query)
                 level -= 1
             else:
-                store(pending, level * WIDTH, tickets)
-                firsts[np.uint64(level)] = first
+                store(path.tickets, level * WIDTH, tickets)
+                path.lowest[np.uint64(level)], path.firsts[np.uint64(level)] = 0, first
             # Go on with the nearest child in reach, at the deepest level that has one.
             while level >= 0:
-                tickets = load(pending, level * WIDTH, WIDTH)
-                nearest = smallest(tickets)
+                nearest = _next_ticket(load(path.tickets, level * WIDTH, WIDTH), item(path.lowest, level))
                 if nearest <= last:
-                    store(pending, level * WIDTH, where(tickets > nearest, tickets, _USED))
-                    node = item(firsts, level) + (nearest & _LANE_BITS)
+                    path.lowest[np.uint64(level)] = nearest + 1
+                    node = item(path.firsts, level) + (nearest & _LANE_BITS)
                     level += 1
                     break
                 level -= 1
