@@ -85,3 +85,9 @@ class TestEngine:
 def test_what_a_gpu_cannot_do(settings, cause):
     with pytest.raises(ValueError, match=cause):
         nw.Index(ROWS, **settings)
+
+
+def test_a_missing_gpu_is_not_blamed_on_the_file(tmp_path):
+    nw.Index(ROWS).save(tmp_path / "index")
+    with pytest.raises(ValueError, match=r"^device='cuda:99' needs a GPU"):
+        nw.load(tmp_path / "index", "cuda:99")

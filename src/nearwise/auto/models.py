@@ -7,7 +7,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearwise.auto.base import AutoModel
 from nearwise.estimators.base import check_choice, keep_parameters
-from nearwise.estimators.classification import _class_weights
+from nearwise.estimators.classification import weigh_classes
 from nearwise.estimators.labels import number_labels
 from nearwise.search.rows import LARGEST_VALUE
 from nearwise.voting.counts import Classes
@@ -115,7 +115,7 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         counts = np.bincount(targets.astype(np.int64))
         if len(counts) != len(self.classes_) or not counts.all():
             raise ValueError("Each target must be one of the classes, and each class have a row.")
-        weights = _class_weights(self.class_weight, self.classes_, check_names=True)
+        weights = weigh_classes(self.class_weight, self.classes_, check_names=True)
         if weights is not None and not weights.any():
             raise ValueError("Every class has a weight of zero, so there is nothing to learn from.")
         return Classes(1 / counts if weights is None else weights, False, self.tie_break == "nearest")

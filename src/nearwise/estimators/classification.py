@@ -75,7 +75,7 @@ class Classifier(ClassifierMixin, Supervised):
             raise ValueError(
                 f"class_weight needs one dict for each of {len(labels)} outputs, not {len(each)}."
             )
-        self._class_weights = [_class_weights(*pair, check_names) for pair in zip(each, labels)]
+        self._class_weights = [weigh_classes(*pair, check_names) for pair in zip(each, labels)]
         self._labels = labels
         self._derived.pop("classes", None)
 
@@ -181,7 +181,7 @@ class Classifier(ClassifierMixin, Supervised):
             )
 
 
-def _class_weights(given: Any, labels: np.ndarray, check_names: bool) -> np.ndarray | None:
+def weigh_classes(given: Any, labels: np.ndarray, check_names: bool) -> np.ndarray | None:
     """The weight of each class, or None for "balanced"."""
     if isinstance(given, str) and given == "balanced":
         return None

@@ -71,12 +71,13 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
     if _checksum(description, arrays) != metadata.get("sha256"):
         raise ValueError(f"{path} was altered or damaged after it was saved: its checksum does not match.")
     try:
-        model = decode(json.loads(description), arrays, device)
+        model = decode(json.loads(description), arrays, "cpu")
         if not hasattr(model, "save"):
             raise TypeError(f"it holds a {type(model).__name__}")
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged and does not describe a valid model: {error}") from error
-    return model
+    # Apart from the above, so that a missing GPU is not blamed on the file.
+    return model if device == "cpu" else decode(json.loads(description), arrays, device)
 
 
 def _read_arrays(path: str | os.PathLike[str], file: Any) -> dict[str, np.ndarray]:
