@@ -76,7 +76,8 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
     factor = _mahalanobis_factor(params, columns) if name == "mahalanobis" else np.empty((0, 0))
     if factor is None:
         return Metric(name, {"VI": params["VI"] if "VI" in params else np.linalg.inv(params["V"])})
-    return Metric(name, params, Formula(kind, power, _column_scales(name, power, params, columns), factor))
+    scales = _column_scales(name, power, params, columns)
+    return Metric(name, params, Formula(kind, power, scales, bool((scales != 1).any()), factor))
 
 
 def _column_scales(name: str, p: float, params: dict[str, Any], columns: int) -> np.ndarray:

@@ -45,6 +45,7 @@ class Formula(NamedTuple):
     kind: int
     p: float
     scales: np.ndarray  # each difference is multiplied by its column's
+    is_weighted: bool  # some scale is not 1
     factor: np.ndarray  # Mahalanobis: the distance is the length of `factor @ difference`
 
 
@@ -82,16 +83,20 @@ def _difference(pair: Pair, column: int) -> float:
 
 
 @inline
-def _fold(fold: int, pair: Pair) -> float:
+def _fold(fold: int, pair: Pair, is_scaled: bool) -> float:
     columns = len(pair.scales)
     whole = columns - columns % LANES
     result = 0.0
     if whole:
         lanes = splat(0.0, LANES)
         for column in range(0, whole, LANES):
-            values = convert(load(pair.rows, pair.row + column, LANES), np.float64) * pair.row_scale
-            differences = values - load(pair.queries, pair.query + column, LANES)
-            lanes = combine(fold, lanes, term(fold, differences * load(pair.scales, column, LANES)))
+            values = convert(load(pair.rows, pair.row + column, LANES), np.float64)
+            queries = load(pair.queries, pair.query + column, LANES)
+            if is_scaled:
+                differences = (values * pair.row_scale - queries) * load(pair.scales, column, LANES)
+            else:  # the same to the last bit, with half the work
+                differences = values - queries
+            lanes = combine(fold, lanes, term(fold, differences))
         result = largest(lanes) if fold == LARGEST else total(lanes)
     for column in range(whole, columns):
         result = combine(fold, result, term(fold, _difference(pair, column)))
@@ -136,8 +141,8 @@ def _other_distance(formula: Formula, pair: Pair) -> float:
     if formula.kind == HAVERSINE:
         return _haversine(pair)
     if formula.kind == HAMMING:
-        return _fold(MISMATCHES, pair) / len(pair.scales)
-    peak = _fold(LARGEST, pair)
+        return _fold(MISMATCHES, pair, False) / len(pair.scales)
+    peak = _fold(LARGEST, pair, True)
     if formula.kind == CHEBYSHEV:
         return peak
     if formula.kind == MAHALANOBIS:
@@ -152,14 +157,14 @@ def _other_distance(formula: Formula, pair: Pair) -> float:
 def distance(formula: Formula, pair: Pair) -> float:
     kind = formula.kind
     if kind in (EUCLIDEAN, COSINE, SQUARED_EUCLIDEAN):
-        squares = _fold(SQUARES, pair)
+        squares = _fold(SQUARES, pair, formula.is_weighted or kind == COSINE)
         if kind == COSINE:
             # For unit vectors 1 - u.v is |u - v|²/2, which keeps its digits when they nearly agree.
             return 0.5 * squares if squares > _COSINE_NOISE else 0.0
         if SAFE_LOW < squares < _SAFE_HIGH:
             return math.sqrt(squares) if kind == EUCLIDEAN else squares
     elif kind == MANHATTAN:
-        return _fold(MAGNITUDES, pair)
+        return _fold(MAGNITUDES, pair, True)
     return _other_distance(formula, pair)
 
 

@@ -29,6 +29,7 @@ class Wanted(NamedTuple):
     each_twin: bool = True  # if not, identical rows are listed, and counted towards k, once
     allow_fewer: bool = False  # than k, where a rare metric leaves some distances undefined
     allow_none: bool = False  # or even none: these rows are one shard of many
+    fewest_queries: int = 1  # to deliver at once, where each delivery has a set-up to pay for
 
 
 class Found(NamedTuple):
@@ -75,12 +76,13 @@ class _Search:
         most = min(main.most_queries, 1 + _BATCH_ENTRIES // widest)
         cost = main.cost(self._room) + sum(engine.cost(self._room) for engine in self._others)
 
+        fewest = max(main.fewest_queries, self._wanted.fewest_queries)
         stripes = count_stripes(min(count, most) * cost, threads)
         if main.can_stripe and stripes > 1 and count < _QUERIES_PER_THREAD * threads:
             engine: Engine = Striped(main, stripes, threads)
             blocks, threads = split(count, 0.0, 1, most=most), 1
         else:
-            engine, blocks = main, split(count, cost, threads, main.fewest_queries, most)
+            engine, blocks = main, split(count, cost, threads, fewest, most)
         run_each(lambda block: self._start(engine, block if order is None else order[block]), blocks, threads)
 
     def _start(self, engine: Engine, positions: Any) -> None:

@@ -96,7 +96,7 @@ class Electorate:
         wanted = Wanted(
             k and k + (own_rows is not None), radius, share_ties and k > 0, each_twin, not any_given
         )
-        search(self.snapshot, queries, wanted, deliver, threads)
+        search(self.snapshot, queries, wanted._replace(fewest_queries=64 * len(rules)), deliver, threads)
 
 
 def _given_weights(poll: Poll, rule: Rule) -> np.ndarray:
