@@ -1,5 +1,6 @@
 """The habits that only a process of its own can show."""
 
+import contextlib
 import gzip
 import os
 import signal
@@ -68,18 +69,16 @@ def test_an_interrupted_run_leaves_the_old_file(write, birds, number):
 def test_a_terminal_gets_a_bar_and_no_escape_codes_from_cells(write, birds):
     def on_terminal(*arguments):
         ours, theirs = os.openpty()
-        subprocess.run(
-            [*COMMAND, *arguments],
-            stdout=theirs,
-            stderr=theirs,
-            env={**os.environ, "TERM": "xterm"},
-            check=True,
-            timeout=120,
-        )
-        shown = os.read(ours, 100_000).decode()
+        settings, shown = {**os.environ, "TERM": "xterm"}, b""
+        with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=settings) as process:
+            os.close(theirs)
+            # Read as it runs: a terminal that nobody reads fills up, and stops the program.
+            with contextlib.suppress(OSError):  # how Linux says that the other end has closed
+                while more := os.read(ours, 4096):
+                    shown += more
         os.close(ours)
-        os.close(theirs)
-        return shown
+        assert process.returncode == 0
+        return shown.decode()
 
     table = write("wing,tail,site,seen,mass\n20,10,\x1b[2J,,1000\n")
     shown = on_terminal("predict", birds / "kind.nearwise", table)

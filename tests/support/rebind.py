@@ -23,7 +23,7 @@ PRIVATE = {
 # Cases in which nearwise differs on purpose. docs/scikit-learn.md explains them to users.
 DIFFERENT = {
     r"test_k_and_radius_neighbors_duplicates\[.*": "Of three identical rows, the lowest other id is listed.",
-    r"test_neighbors_metrics\[.*-(haversine|mahalanobis|minkowski|seuclidean)\]": (
+    r"test_neighbors_metrics\[.*-float64-(haversine|mahalanobis|minkowski|seuclidean)\]": (
         "Our kd-tree takes these metrics, and feature weights, where scikit-learn's refuses."
     ),
     r"test_predict_sparse_ball_kd_tree\[.*": "Our trees take sparse queries, where scikit-learn's refuse.",
