@@ -30,6 +30,19 @@ def test_sparse_rows(data, random, k, density):
     assert_array_equal((distances, ids), np.array(index.query(queries, len(rows)))[:, :, :k])
 
 
+@pytest.mark.parametrize("size", [1e-9, 1e9])
+def test_sparse_rows_under_a_large_p(size):
+    index = Index(sparse.csr_array([[0, 3 * size], [2 * size, 0]]), "minkowski", p=400)
+    assert_array_equal(index.query([[0, 0]], 2), ([[2 * size, 3 * size]], [[1, 0]]))
+
+
+@pytest.mark.parametrize(("name", "params"), [("hamming", {}), ("mahalanobis", {"V": np.eye(3) + 1})])
+def test_sparse_rows_under_other_native_metrics(name, params):
+    rows = np.random.default_rng(0).integers(3, size=(30, 3)) * 1.0
+    thin, dense = (Index(each, name, metric_params=params) for each in (sparse.csr_array(rows), rows))
+    assert_array_equal(thin.query(rows, 5), dense.query(rows, 5))
+
+
 def test_sparse_rows_are_never_made_dense():
     columns = 20_000_000
     rows = sparse.csr_array((np.arange(1.0, 5001), np.arange(5000) * 4000, np.arange(5001)), (5000, columns))

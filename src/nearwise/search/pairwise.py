@@ -1,4 +1,4 @@
-"""Engines that are handed their distances: rare and callable metrics, and precomputed matrices."""
+"""Engines that see every distance: for rare and callable metrics, and precomputed matrices."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ from scipy import sparse
 
 from nearwise.metrics.names import Metric
 from nearwise.metrics.pairwise import distance_tile
+from nearwise.metrics.scorer import Formula, Pair, distance
 from nearwise.runtime.jit import kernel
 from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
@@ -31,7 +32,11 @@ class Pairwise(Engine):
         step = 1 + _TILE // max(batch.queries.shape[0], min(self._columns, _TILE))
         for first in range(0, self._count, step):
             rows = batch.rows[first : first + step]
-            tile = distance_tile(self._metric.name, self._metric.params, batch.queries, rows)
+            if self._metric.formula is None:
+                tile = distance_tile(self._metric.name, self._metric.params, batch.queries, rows)
+            else:  # sparse rows, under a metric that the scorer knows and the inverted index does not
+                tile = np.empty((batch.queries.shape[0], rows.shape[0]))
+                _measure_tile(self._metric.formula, batch.queries.toarray(), rows.toarray(), tile)
             _offer_tile(np.ascontiguousarray(tile), first, batch.collector, batch.roster)
 
 
@@ -51,6 +56,15 @@ class Precomputed(Engine):
             _offer_entries(starts, rows, queries.data, batch.collector, batch.roster)
         else:
             _offer_tile(queries, 0, batch.collector, batch.roster)
+
+
+@kernel
+def _measure_tile(formula: Formula, queries: np.ndarray, rows: np.ndarray, tile: np.ndarray) -> None:
+    columns = rows.shape[1]
+    for query in range(len(queries)):
+        for row in range(len(rows)):
+            pair = Pair(rows, row * columns, 1, 1.0, queries, query * columns, formula.scales)
+            tile[query, row] = distance(formula, pair)
 
 
 @kernel
