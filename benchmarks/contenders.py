@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 CORES = joblib.cpu_count()
-_MINKOWSKI = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf}
+_MINKOWSKI = {"euclidean": 2, "manhattan": 1, "chebyshev": np.inf, "minkowski": 3}
 
 
 class Contender(NamedTuple):
@@ -19,19 +19,31 @@ class Contender(NamedTuple):
     build: object
     metrics: object = None  # None for every metric
     most_columns: float = np.inf  # past this, a tree takes minutes to build or loses a hundredfold
+    most_pairs: float = np.inf  # of rows and queries
+
+
+def metric_options(metric, columns):
+    """The keyword arguments that a metric needs beside its name."""
+    spreads = np.linspace(0.5, 2, columns)
+    if metric == "seuclidean":
+        return {"metric_params": {"V": spreads}}
+    if metric == "mahalanobis":
+        return {"metric_params": {"VI": np.diag(spreads) + 0.2}}
+    return {"p": _MINKOWSKI[metric]} if metric == "minkowski" else {}
 
 
 def nearwise(rows, k, metric, algorithm="auto"):
     import nearwise
 
-    index = nearwise.Index(rows, metric, algorithm=algorithm)
+    index = nearwise.Index(rows, metric, algorithm=algorithm, **metric_options(metric, rows.shape[1]))
     return lambda queries: index.query(queries, k)[1]
 
 
-def _estimator(module, algorithm):
+def _estimator(module, algorithm, jobs=CORES):
     def build(rows, k, metric):
         kind = importlib.import_module(f"{module}.neighbors").NearestNeighbors
-        model = kind(n_neighbors=k, algorithm=algorithm, metric=metric, n_jobs=CORES).fit(rows)
+        options = metric_options(metric, rows.shape[1])
+        model = kind(n_neighbors=k, algorithm=algorithm, metric=metric, n_jobs=jobs, **options).fit(rows)
         return lambda queries: model.kneighbors(queries)[1]
 
     return build
@@ -44,6 +56,7 @@ def _faiss(lower_threshold):
         kinds = {
             "manhattan": faiss.METRIC_L1,
             "chebyshev": faiss.METRIC_Linf,
+            "minkowski": faiss.METRIC_Lp,
             "cosine": faiss.METRIC_INNER_PRODUCT,
         }
 
@@ -54,6 +67,7 @@ def _faiss(lower_threshold):
             return values
 
         index = faiss.IndexFlat(rows.shape[1], kinds.get(metric, faiss.METRIC_L2))
+        index.metric_arg = _MINKOWSKI["minkowski"]
         index.add(prepared(rows))
 
         def query(queries):
@@ -99,10 +113,12 @@ PEERS = [
     Contender("intelex brute", "sklearnex", _estimator("sklearnex", "brute"), _FLAT),
     Contender("pykdtree", "pykdtree", _pykdtree, {"euclidean"}, 127),
     Contender("nanoflann", "pynanoflann", _nanoflann, {"euclidean", "manhattan"}, 127),
-    Contender("faiss", "faiss", _faiss(False), _FLAT),
-    Contender("faiss BLAS", "faiss", _faiss(True), {"euclidean", "cosine"}),
+    Contender("faiss", "faiss", _faiss(False), {*_FLAT, "sqeuclidean"}),
+    Contender("faiss BLAS", "faiss", _faiss(True), {"euclidean", "sqeuclidean", "cosine"}),
     Contender("intelex", "sklearnex", _estimator("sklearnex", "auto"), _FLAT),
     Contender("scikit-learn", "sklearn", _estimator("sklearn", "auto")),
+    # Starting its workers costs more than a small job.
+    Contender("scikit-learn, 1 job", "sklearn", _estimator("sklearn", "auto", None), most_pairs=3e6),
     Contender("SciPy", "scipy", _scipy, _MINKOWSKI, 127),
 ]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+DATA = Path(os.environ.get("NEARWISE_DATA", "data"))
 FASHION = Path(os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))  # Debian's package
 TEST_ROWS = 10_000
 
@@ -27,7 +28,7 @@ def fashion_mnist():
 
 def labelled(name):
     """The same four arrays from ``$NEARWISE_DATA/name.npz``, which holds X, y and perhaps n_train."""
-    with np.load(Path(os.environ.get("NEARWISE_DATA", "data")) / f"{name}.npz") as arrays:
+    with np.load(DATA / f"{name}.npz") as arrays:
         X, y = arrays["X"], arrays["y"]
         if "n_train" in arrays:
             cut = int(arrays["n_train"])

@@ -8,7 +8,8 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
 
-from benchmarks.contenders import OURS, PEERS, is_installed
+from benchmarks.contenders import is_installed, metric_options
+from benchmarks.tasks import TASKS
 
 CHECKED_QUERIES = 32
 _SETTLE = 0.12  # seconds: the last library's worker threads spin for a while before they sleep
@@ -19,6 +20,7 @@ class Workload(NamedTuple):
     queries: object
     k: int
     metric: str = "euclidean"
+    task: str = "nearest"
 
 
 class Lap(NamedTuple):
@@ -44,23 +46,18 @@ def _true_distances(work):
     if work.metric == "haversine" or sparse.issparse(work.rows):
         return pairwise_distances(queries.astype(float), work.rows.astype(float), metric=work.metric)
     metric = "cityblock" if work.metric == "manhattan" else work.metric
-    return np.hstack(
-        [cdist(queries, work.rows[at : at + 50_000], metric) for at in range(0, len(work.rows), 50_000)]
-    )
+    options = metric_options(metric, queries.shape[1])
+    options = options.get("metric_params", options)
+    parts = np.array_split(work.rows, 1 + len(work.rows) // 50_000)
+    return np.hstack([cdist(queries, part, metric, **options) for part in parts])
 
 
-def _lap(contender, work, truth, to_beat):
+def _lap(contender, work, count_wrong, to_beat):
     def timed(job, *arguments):
         start = time.perf_counter()
         return job(*arguments), time.perf_counter() - start
 
-    def count_wrong(ids):
-        ids = np.asarray(ids, np.int64).reshape(-1, work.k)[: len(truth)]
-        found = np.sort(np.take_along_axis(truth[: len(ids)], ids, axis=1))
-        best = np.sort(np.partition(truth[: len(ids)], work.k - 1)[:, : work.k])
-        return int((~np.isclose(found, best, rtol=1e-9, atol=1e-12)).any(axis=1).sum())
-
-    if contender is not OURS:
+    if contender.module != "nearwise":
         # Grow the batch until it shows the peer to be hopeless, or has become the whole job.
         count = work.queries.shape[0]
         size = min(count, 16)
@@ -76,18 +73,20 @@ def _lap(contender, work, truth, to_beat):
     return Lap(contender.name, seconds, False, count_wrong(ids))
 
 
-def race(work, peers=PEERS):
+def race(work):
     """Our lap, and the peers' laps from the fastest down. Each lap is a build and a query."""
-    truth = _true_distances(work)
-    OURS.build(work.rows, work.k, work.metric)(work.queries)  # compile
+    us, peers, count_wrong = TASKS[work.task](work, _true_distances(work))
+    us.build(work.rows, work.k, work.metric)(work.queries)  # compile
     laps = []
     # The likely winners go first, which lets the hopeless be cut short.
     for peer in sorted(peers, key=lambda peer: (work.rows.shape[1] < 12) != (peer.module == "pykdtree")):
         takes_rows = peer.module == "sklearn" or not sparse.issparse(work.rows)
         takes_metric = peer.metrics is None or work.metric in peer.metrics
-        if is_installed(peer) and takes_rows and takes_metric and work.rows.shape[1] <= peer.most_columns:
-            laps.append(_lap(peer, work, truth, min((lap.seconds for lap in laps), default=np.inf)))
-    ours = _lap(OURS, work, truth, np.inf)
+        (rows, columns), queries = work.rows.shape, work.queries.shape[0]
+        takes_size = columns <= peer.most_columns and rows * queries <= peer.most_pairs
+        if is_installed(peer) and takes_rows and takes_metric and takes_size:
+            laps.append(_lap(peer, work, count_wrong, min((lap.seconds for lap in laps), default=np.inf)))
+    ours = _lap(us, work, count_wrong, np.inf)
     if ours.wrong:
         raise AssertionError(f"nearwise got {ours.wrong} of the checked queries wrong")
     return ours, sorted(laps, key=lambda lap: lap.seconds)

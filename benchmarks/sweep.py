@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks import datasets
-from benchmarks.contenders import PEERS, nearwise
+from benchmarks.contenders import nearwise
 from benchmarks.race import Workload, best_time, race, report
 
 SMALL = 0.02  # seconds: below this, the comparison is with scikit-learn
@@ -55,7 +55,7 @@ KINDS = {
     "tf-idf": tf_idf,
 }
 
-# kind, rows, columns, queries, k, metric
+# kind, rows, columns, queries, k, metric, and a task other than the k nearest
 SYNTHETIC = [
     ("normal", 100, 4, 32, 5, "euclidean"),
     ("float64", 1000, 30, 1000, 5, "euclidean"),
@@ -87,8 +87,20 @@ SYNTHETIC = [
     ("normal", 100_000, 4, 50_000, 10, "manhattan"),
     ("normal", 50_000, 64, 2000, 10, "manhattan"),
     ("normal", 50_000, 32, 2000, 10, "chebyshev"),
+    ("normal", 30_000, 16, 500, 10, "minkowski"),
+    ("normal", 50_000, 24, 4000, 10, "sqeuclidean"),
+    ("float64", 30_000, 20, 1000, 10, "seuclidean"),
+    ("float64", 20_000, 12, 500, 10, "mahalanobis"),
     ("flags", 20_000, 64, 500, 10, "hamming"),
     ("tf-idf", 50_000, 30_000, 500, 10, "cosine"),
+    ("normal", 300_000, 3, 50_000, 20, "euclidean", "radius"),
+    ("normal", 200_000, 2, 5000, 500, "euclidean", "radius"),
+    ("clustered", 100_000, 32, 3000, 50, "euclidean", "radius"),
+    ("normal", 300_000, 3, 0, 11, "euclidean", "graph"),
+    ("clustered", 30_000, 50, 0, 16, "euclidean", "graph"),
+    ("float64", 200_000, 4, 100_000, 5, "euclidean", "vote"),
+    ("lattice", 50_000, 6, 30_000, 15, "euclidean", "vote"),
+    ("clustered", 60_000, 40, 10_000, 5, "euclidean", "vote"),
 ]
 LARGE = [
     ("normal", 10_000_000, 3, 1_000_000, 10, "euclidean"),
@@ -96,7 +108,7 @@ LARGE = [
 ]
 
 
-def synthetic(seed, kind, rows, columns, queries, k, metric):
+def synthetic(seed, kind, rows, columns, queries, k, metric, task="nearest"):
     random = np.random.default_rng([seed, rows, columns, queries, k])
     rows, columns, queries = (
         round(size * random.uniform(0.75, 1.3)) if size > least else size
@@ -104,16 +116,17 @@ def synthetic(seed, kind, rows, columns, queries, k, metric):
     )
     values = KINDS[kind](random, (rows + queries, columns))
     order = random.permutation(rows + queries)
-    return Workload(values[np.sort(order[:rows])], values[order[rows:]], k, metric)
+    stored = values[np.sort(order[:rows])]
+    return Workload(stored, stored if task == "graph" else values[order[rows:]], k, metric, task)
 
 
-def real(name, metric="euclidean"):
+def real(name, metric="euclidean", queries=None, task="nearest"):
     train, _, test, _ = datasets.fashion_mnist() if name == "fashion" else datasets.labelled(name)
     if name == "magic":
         train, test = datasets.z_scores(train, test)
     if metric == "haversine":
         train, test = np.radians(train), np.radians(test)
-    return Workload(train, test[:1000] if name == "fashion" and metric == "manhattan" else test, 10, metric)
+    return Workload(train, test[:queries], 10, metric, task)
 
 
 def workloads(seed, large):
@@ -122,12 +135,17 @@ def workloads(seed, large):
     for name in ("optdigits", "letter", "magic", "shuttle", "covertype_subset", "geonames"):
         yield name, functools.partial(real, name)
     yield "geonames haversine", functools.partial(real, "geonames", "haversine")
-    yield "fashion manhattan", functools.partial(real, "fashion", "manhattan")
+    yield "fashion manhattan", functools.partial(real, "fashion", "manhattan", 1000)
+    yield "fashion", functools.partial(real, "fashion", "euclidean", 3000)
+    yield "sentences", functools.partial(real, "sentences", "cosine", 5000)
+    for name in ("letter", "shuttle", "covertype_subset"):
+        yield f"{name} vote", functools.partial(real, name, task="vote")
 
 
 def describe(name, work):
     rows, columns = work.rows.shape
     batch = f"{work.queries.shape[0]:,} queries, k={work.k}, {work.metric}"
+    batch += f", {work.task}" * (work.task != "nearest")
     return f"{name.split()[0]}, {rows:,} x {columns}, {batch}"
 
 
@@ -162,7 +180,7 @@ def main():
         if options.engines:
             compare_engines(describe(name, work), work)
             continue
-        ours, laps = race(work, PEERS)
+        ours, laps = race(work)
         ratio = report(describe(name, work), ours, laps)
         if laps[0].seconds > SMALL:
             ratios.append(ratio)
