@@ -8,9 +8,9 @@ from scipy import sparse
 
 from nearwise.metrics.names import Metric
 from nearwise.search.batch import Engine
-from nearwise.search.driver import Found, Wanted, search
-from nearwise.search.lists import Ragged, entries_of
+from nearwise.search.driver import Wanted, search
 from nearwise.search.pairwise import Precomputed
+from nearwise.search.ragged import Piece, Ragged, entries_of, join, pack, starts_of
 from nearwise.search.settings import Settings
 from nearwise.search.snapshot import Snapshot
 from nearwise.voting.ballots import Bundles
@@ -53,35 +53,12 @@ class Candidates(NamedTuple):
     voters: Voters | None = None
 
 
-def starts_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes)])
-
-
-def join_lists(count: int, pieces: Sequence[tuple[Any, np.ndarray, np.ndarray, np.ndarray]]) -> Ragged:
-    """Lists for `count` queries. A piece has some queries' positions, and sizes, distances and ids to add."""
-    totals = np.zeros(count, np.int64)
-    for positions, sizes, _, _ in pieces:
-        totals[positions] += sizes
-    lists = Ragged(starts_of(totals), np.empty(totals.sum()), np.empty(totals.sum(), np.int64))
-    ends = lists.starts[:-1].copy()
-    for positions, sizes, distances, ids in pieces:
-        entries = entries_of(ends[positions], sizes)
-        lists.distances[entries], lists.ids[entries] = distances, ids
-        ends[positions] += sizes
-    return lists
-
-
 def listed(snapshot: Snapshot, queries: Any, wanted: Wanted, threads: int) -> Ragged:
     """The wanted rows, by their positions in the snapshot."""
-    pieces = []
-
-    def deliver(positions: Any, found: Found) -> None:
-        entries = entries_of(found.starts, found.sizes)
-        pieces.append((positions, found.sizes, found.distances[entries], found.rows[entries]))
-
+    pieces: list[Piece] = []
     if snapshot.count:
-        search(snapshot, queries, wanted, deliver, threads)
-    return join_lists(queries.shape[0], pieces)
+        search(snapshot, queries, wanted, lambda some, found: pieces.append((some, pack(found))), threads)
+    return join(queries.shape[0], pieces, threads)
 
 
 class Union(Snapshot):
@@ -103,9 +80,7 @@ class Union(Snapshot):
             firsts = starts_of(np.array([len(group.ids) for group in groups]))
             lists = [each._replace(ids=ranks[first + each.ids]) for each, first in zip(lists, firsts)]
         count = len(lists[0].starts) - 1
-        starts, distances, rows = join_lists(
-            count, [(slice(None), np.diff(each.starts), each.distances, each.ids) for each in lists]
-        )
+        starts, distances, rows = join(count, [(slice(None), each) for each in lists])
         width = int(rows.max(initial=0)) + 1
         self.queries = sparse.csr_array((distances, rows, starts), (count, width))
         super().__init__(np.empty((width, 0)), None, Metric(metric), Settings(metric, None, None, "brute"), 1)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearwise.distributed.candidates import Candidates, Voters, join_voters, listed, starts_of
+from nearwise.distributed.candidates import Candidates, Voters, join_voters, listed
 from nearwise.distributed.partitions import Span, renumbering
 from nearwise.runtime.threads import count_threads
 from nearwise.search.driver import Wanted
-from nearwise.search.lists import Ragged
+from nearwise.search.ragged import Ragged, starts_of
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
 from nearwise.search.twins import Twins

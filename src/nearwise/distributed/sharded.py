@@ -21,7 +21,7 @@ from nearwise.distributed.placement import Lot, place
 from nearwise.distributed.shard import Shard
 from nearwise.estimators.base import check_count
 from nearwise.search.driver import Wanted
-from nearwise.search.lists import Ragged
+from nearwise.search.ragged import Ragged
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
 

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from nearwise.estimators.base import NeighborsBase, check_count
-from nearwise.search.lists import Ragged, checked_radius, nearest, within
+from nearwise.search.lists import checked_radius, nearest, within
+from nearwise.search.ragged import Ragged
 
 
 def _graph(lists: Ragged, mode: str, columns: int) -> Any:
@@ -69,9 +70,9 @@ class RadiusLookup(NeighborsBase):
         if self.radius is not None:
             checked_radius(self.radius, -1)
 
-    def _within(self, X: Any, radius: Any) -> Ragged:
+    def _within(self, X: Any, radius: Any, by_id: bool = False) -> Ragged:
         snapshot, queries, own_ids, threads = self._queries(X, 0)
-        return within(snapshot, queries, self.radius if radius is None else radius, threads, own_ids)
+        return within(snapshot, queries, self.radius if radius is None else radius, threads, own_ids, by_id)
 
     def radius_neighbors(
         self,
@@ -87,8 +88,7 @@ class RadiusLookup(NeighborsBase):
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        lists = self._within(X, radius)
-        distances, ids = (lists if sort_results else lists.by_id()).per_query()
+        distances, ids = self._within(X, radius, by_id=not sort_results).per_query()
         return (distances, ids) if return_distance else ids
 
     def radius_neighbors_graph(
@@ -100,7 +100,5 @@ class RadiusLookup(NeighborsBase):
     ) -> Any:
         """`radius_neighbors` as a sparse matrix of queries by training rows, holding ones or distances."""
         check_mode(mode)
-        lists = self._within(X, radius)
-        return _graph(
-            lists if sort_results and mode == "distance" else lists.by_id(), mode, self.n_samples_fit_
-        )
+        lists = self._within(X, radius, by_id=not (sort_results and mode == "distance"))
+        return _graph(lists, mode, self.n_samples_fit_)

@@ -347,7 +347,9 @@ def _define_reduction(combine: Callable[..., Any]) -> Any:
     return reduction
 
 
-total = _define_reduction(lambda builder, _dtype, left, right: builder.fadd(left, right))
+total = _define_reduction(
+    lambda builder, dtype, *halves: (builder.fadd if isinstance(dtype, types.Float) else builder.add)(*halves)
+)
 smallest = _define_reduction(lambda builder, *operands: _emit_extreme(builder, "<", *operands))
 largest = _define_reduction(lambda builder, *operands: _emit_extreme(builder, ">", *operands))
 

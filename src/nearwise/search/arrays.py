@@ -44,6 +44,11 @@ def allocate(shape: Any, dtype: Any, like: np.ndarray | None = None) -> np.ndarr
     return raw[skip : skip + size].view(dtype).reshape(shape)
 
 
+def spread_evenly(count: int, among: int) -> np.ndarray:
+    """Positions for a sample. Multiples of the golden ratio fall into step with no period in the data."""
+    return (np.arange(count) * ((5**0.5 - 1) / 2) % 1 * among).astype(np.int64)
+
+
 def take_rows(table: Any, positions: slice | np.ndarray) -> Any:
     """``table[positions]``, several times faster for short dense rows."""
     is_gather = isinstance(positions, np.ndarray) and isinstance(table, np.ndarray)

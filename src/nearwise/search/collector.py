@@ -2,37 +2,56 @@
 
 One structure serves k nearest, k nearest with their ties, and radius search. It offers engines two
 things: `keep` a row, and `bounds`, beyond which no row is wanted.
+
+A short list is kept in order by insertion. A long one is a *pile*: rows are added at its end, and
+whenever its spare slots run out it is cut back to the nearest. A radius search has piles with no
+spare slots, since nothing would be gained by a cut.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, kernel, subroutine
+from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.vectors import item
+from nearwise.search.ordering import Entries, get, insert, precedes, put, select, sort_into
 
-# Short lists are kept in order by insertion. Longer ones are heaps, farthest on top, until `finish`.
-_LONGEST_SORTED = 160
+_LARGEST_SORTED_K = 96
 
 
 class Collector(NamedTuple):
-    """Query q owns ``distances[starts[q] : starts[q + 1]]``, and the same stretch of `ids`."""
+    """Query q owns the entries from ``starts[q]`` to ``starts[q + 1]``: its room, and the spare slots."""
 
+    entries: Entries
     starts: np.ndarray
-    distances: np.ndarray
-    ids: np.ndarray
+    sizes: np.ndarray  # entries held
     counts: np.ndarray  # rows that were within the bound when offered: may exceed the room
     bounds: np.ndarray
     k: int  # the bound closes in on the k-th distance; with 0 it stays as given
     leeway: float  # the bound is the k-th distance times this
+    spare: int
 
 
-def new_collector(rooms: np.ndarray, bounds: np.ndarray, k: int, leeway: float) -> Collector:
-    starts = np.zeros(len(rooms) + 1, np.int64)
-    np.add.accumulate(rooms, out=starts[1:])
-    size = starts[-1]
-    counts = np.zeros(len(rooms), np.int64)
-    return Collector(starts, np.empty(size), np.empty(size, np.int64), counts, bounds, k, leeway)
+def new_collector(room: int | np.ndarray, bounds: np.ndarray, k: int, leeway: float) -> Collector:
+    """`room` is one for all queries or, with a `k` of 0, may be one for each."""
+    count, spare = len(bounds), k // 2 if k > _LARGEST_SORTED_K else 0
+    if isinstance(room, np.ndarray):
+        starts = np.append(0, np.cumsum(room))
+    else:
+        starts = np.arange(0, count * (room + spare) + 1, room + spare)
+    entries = Entries(np.empty(starts[-1]), np.empty(starts[-1], np.int64))
+    sizes, counts = np.zeros(count, np.int64), np.zeros(count, np.int64)
+    return Collector(entries, starts, sizes, counts, bounds, k, leeway, spare)
+
+
+def empty_like(collector: Collector) -> Collector:
+    """Another collector for the same queries, which starts from this one's bounds."""
+    return collector._replace(
+        entries=Entries(*map(np.empty_like, collector.entries)),
+        sizes=np.zeros_like(collector.sizes),
+        counts=np.zeros_like(collector.counts),
+        bounds=collector.bounds.copy(),
+    )
 
 
 @inline
@@ -42,85 +61,73 @@ def wants_all(collector: Collector) -> bool:
 
 
 @inline
-def _precedes(distance: float, row: int, other_distance: float, other_row: int) -> bool:
-    return distance < other_distance or (distance == other_distance and row < other_row)
+def has_piles(collector: Collector) -> bool:
+    return collector.spare > 0 or not collector.k
 
 
 @inline
-def _put(distances: np.ndarray, ids: np.ndarray, slot: int, distance: float, row: int) -> None:
-    distances[np.uint64(slot)] = distance
-    ids[np.uint64(slot)] = row
-
-
-@subroutine
-def _sink(distances: np.ndarray, ids: np.ndarray, top: int, size: int, distance: float, row: int) -> None:
-    """Replace the top of the heap of `size` entries that starts at `top`."""
-    hole = 0
-    while 2 * hole + 1 < size:
-        child = 2 * hole + 1
-        left = top + child
-        if child + 1 < size:
-            near, far = item(distances, left), item(distances, left + 1)
-            child += (near < far) | ((near == far) & (item(ids, left) < item(ids, left + 1)))
-        child_distance, child_row = item(distances, top + child), item(ids, top + child)
-        if _precedes(child_distance, child_row, distance, row):
-            break
-        _put(distances, ids, top + hole, child_distance, child_row)
-        hole = child
-    _put(distances, ids, top + hole, distance, row)
+def room_of(collector: Collector, query: int) -> int:
+    return item(collector.starts, query + 1) - item(collector.starts, query) - collector.spare
 
 
 @inline
 def keep(collector: Collector, query: int, distance: float, row: int) -> bool:
-    """Offer a row that lies within the query's bound. False if the list is full of better ones."""
-    distances, ids = collector.distances, collector.ids
-    first = item(collector.starts, query)
-    room = item(collector.starts, query + 1) - first
-    count = item(collector.counts, query)
-    collector.counts[np.uint64(query)] = count + 1
-    is_sorted = room <= _LONGEST_SORTED
-
-    worst = first + room - 1 if is_sorted else first
-    if count >= room and not _precedes(distance, row, item(distances, worst), item(ids, worst)):
+    """Offer a row that lies within the query's bound. False if there is no room for it."""
+    entries, k, at = collector.entries, collector.k, np.uint64(query)
+    first, room, size = collector.starts[at], room_of(collector, query), collector.sizes[at]
+    collector.counts[at] += 1
+    # When a list has no more room than k, its k-th entry is the one to beat even in a pile.
+    is_full = size >= room and (room == k or not collector.spare)
+    if is_full and not (k and precedes((distance, row), get(entries, first + room - 1))):
         return False
-    if is_sorted or count < room:
-        # Rise from the end: past each worse neighbour in a list, past each better parent in a heap.
-        hole = min(count, room - 1)
-        while hole:
-            above = hole - 1 if is_sorted else (hole - 1) >> 1
-            other_distance, other_row = item(distances, first + above), item(ids, first + above)
-            if _precedes(distance, row, other_distance, other_row) != is_sorted:
-                break
-            _put(distances, ids, first + hole, other_distance, other_row)
-            hole = above
-        _put(distances, ids, first + hole, distance, row)
-    else:
-        _sink(distances, ids, first, room, distance, row)
 
-    if collector.k and count + 1 >= (collector.k if is_sorted else room):
-        kth = item(distances, first + collector.k - 1 if is_sorted else first)
-        collector.bounds[np.uint64(query)] = kth * collector.leeway
+    if has_piles(collector):
+        put(entries, first + size, (distance, row))
+        size += 1
+        if k and size in (k, room + collector.spare):
+            if size > room > k:
+                select(entries, first, first + size, first + room - 1)
+                size = room
+            select(entries, first, first + size, first + k - 1)
+            size = min(size, room)
+    else:
+        size = min(size + 1, room)
+        insert(entries, first, first + size - 1, (distance, row))
+    collector.sizes[at] = size
+    if 0 < k <= size:
+        collector.bounds[at] = item(entries.distances, first + k - 1) * collector.leeway
     return True
 
 
-@kernel
-def finish(collector: Collector, fewest: int, underflow: float, sizes: np.ndarray) -> tuple[int, int]:
-    """Sort every list, and write to `sizes` how many entries lie within its final bound.
+def in_order(collector: Collector) -> Collector:
+    """The same lists, each sorted and cut back to its room. The collector given is used up."""
+    if collector.k and not collector.spare:
+        return collector
+    starts = collector.starts - collector.spare * np.arange(len(collector.starts))
+    _sort_piles(collector, starts, np.empty((64, 2), np.int64))
+    entries = Entries(*(each[: starts[-1]] for each in collector.entries))
+    return collector._replace(entries=entries, starts=starts, spare=0)
 
-    A list that may have turned away a row within that bound gets -1. Returns how many did, and a
-    query whose list is shorter than `fewest` or holds infinity or `underflow`, or else -1.
+
+@kernel
+def _sort_piles(collector: Collector, starts: np.ndarray, waiting: np.ndarray) -> None:
+    for query in range(len(collector.sizes)):
+        first, size = collector.starts[query], collector.sizes[query]
+        collector.sizes[query] = kept = min(size, room_of(collector, query))
+        sort_into(collector.entries, first, first + size, starts[query], kept, waiting)
+
+
+@kernel
+def finish(collector: Collector, fewest: int, underflow: float) -> tuple[int, int]:
+    """Cut each list, which must be in order, back to the entries within its final bound.
+
+    A list that may have turned away a row within that bound gets the size -1. Returns how many did,
+    and a query whose list is shorter than `fewest` or holds infinity or `underflow`, or else -1.
     """
-    distances, ids = collector.distances, collector.ids
+    distances = collector.entries.distances
     overflowed, unsound = 0, -1
-    for query in range(len(sizes)):
-        first = collector.starts[query]
-        room = collector.starts[query + 1] - first
-        size = min(collector.counts[query], room)
-        if room > _LONGEST_SORTED:
-            for last in range(first + size - 1, first, -1):
-                distance, row = distances[last], ids[last]
-                _put(distances, ids, last, distances[first], ids[first])
-                _sink(distances, ids, first, last - first, distance, row)
+    for query in range(len(collector.sizes)):
+        first, size = collector.starts[query], collector.sizes[query]
         if 0 < collector.k <= size:
             collector.bounds[query] = distances[first + collector.k - 1] * collector.leeway
         while size and distances[first + size - 1] > collector.bounds[query]:
@@ -129,8 +136,8 @@ def finish(collector: Collector, fewest: int, underflow: float, sizes: np.ndarra
         for slot in range(first, first + size):
             is_sound &= (item(distances, slot) != np.inf) & (item(distances, slot) != underflow)
         unsound = unsound if is_sound else query
-        if wants_all(collector) and size == room < collector.counts[query]:
+        if wants_all(collector) and size == room_of(collector, query) < collector.counts[query]:
             size = -1
             overflowed += 1
-        sizes[query] = size
+        collector.sizes[query] = size
     return overflowed, unsound

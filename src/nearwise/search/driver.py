@@ -13,7 +13,7 @@ from nearwise.metrics.scorer import SAFE_LOW, SQUARED_EUCLIDEAN
 from nearwise.runtime.threads import count_stripes, run_each, split
 from nearwise.search.arrays import take_rows
 from nearwise.search.batch import Engine
-from nearwise.search.collector import Collector, finish, new_collector
+from nearwise.search.collector import Collector, finish, in_order, new_collector
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.stripes import Striped
 
@@ -87,10 +87,10 @@ class _Search:
 
     def _start(self, engine: Engine, positions: Any) -> None:
         count = positions.stop - positions.start if isinstance(positions, slice) else len(positions)
-        rooms, bounds, radius = np.empty(count, np.int64), np.empty(count), self._wanted.radius
-        rooms[:], bounds[:] = self._room, radius[positions] if isinstance(radius, np.ndarray) else radius
+        bounds, radius = np.empty(count), self._wanted.radius
+        bounds[:] = radius[positions] if isinstance(radius, np.ndarray) else radius
         leeway = 1.0 + TIE_TOLERANCE if self._wanted.ties else 1.0
-        self._collect(engine, positions, new_collector(rooms, bounds, self._k, leeway))
+        self._collect(engine, positions, new_collector(self._room, bounds, self._k, leeway))
 
     def _collect(self, engine: Engine, positions: Any, collector: Collector) -> None:
         scales = self._scales[positions] if len(self._scales) else self._scales
@@ -99,10 +99,10 @@ class _Search:
         looked = engine.search(batch)
         for other in self._others:
             other.search(batch)
-        sizes = np.empty(len(collector.counts), np.int64)
-        fewest = self._fewest if looked is None else 0
-        overflowed, unsound = finish(collector, fewest, self._underflow, sizes)
-        found = Found(collector.starts[:-1], sizes, collector.distances, collector.ids)
+        collector = in_order(collector)
+        overflowed, unsound = finish(collector, self._fewest if looked is None else 0, self._underflow)
+        sizes = collector.sizes
+        found = Found(collector.starts[:-1], sizes, *collector.entries)
         if unsound >= 0:
             raise _unsound(self._snapshot, found, unsound, _listed(positions)[unsound], self._fewest)
         is_short = None if looked is None else (collector.counts < collector.k) | (collector.bounds > looked)

@@ -32,9 +32,7 @@ class Guessing(Engine):
         # The sample holds a Poisson number of the k nearest: go well past its mean.
         expected = collector.k / self._thinning
         rank = math.ceil(expected + _DEVIATIONS * math.sqrt(expected) + 1)
-        trial = new_collector(
-            np.full(len(collector.bounds), rank), collector.bounds.copy(), rank, collector.leeway
-        )
+        trial = new_collector(rank, collector.bounds.copy(), rank, collector.leeway)
         alone = Roster(batch.roster.next_twin[:0], batch.roster.removed)
         self._pilot.search(batch._replace(collector=trial, roster=alone))
         collector.bounds[:] = trial.bounds

@@ -1,16 +1,15 @@
 """Gathering what a search finds into the arrays that callers get."""
 
 import functools
-import itertools
 import os
 import threading
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from nearwise.search.arrays import put_rows
 from nearwise.search.driver import Found, Wanted, search
+from nearwise.search.ragged import Piece, Ragged, join, pack
 from nearwise.search.snapshot import Snapshot
 
 _ENTRY_BYTES = 16  # a distance and an id
@@ -53,36 +52,6 @@ def nearest(
     return distances, ids
 
 
-class Ragged(NamedTuple):
-    """Lists of varying length, end to end: query i has entries ``starts[i]`` to ``starts[i + 1]``."""
-
-    starts: np.ndarray
-    distances: np.ndarray
-    ids: np.ndarray
-
-    def by_id(self) -> "Ragged":
-        """The same lists, each in order of id."""
-        shape = len(self.starts) - 1, self.ids.max(initial=0) + 1
-        lists = sparse.csr_array((self.distances, self.ids, self.starts), shape).sorted_indices()
-        return Ragged(self.starts, lists.data, lists.indices.astype(np.int64, copy=False))
-
-    def per_query(self) -> tuple[np.ndarray, np.ndarray]:
-        edges = self.starts.tolist()
-        distances, ids = (
-            np.fromiter(
-                (flat[start:stop] for start, stop in itertools.pairwise(edges)), object, len(edges) - 1
-            )
-            for flat in (self.distances, self.ids)
-        )
-        return distances, ids
-
-
-def entries_of(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The ranges from each start to start + size, end to end."""
-    ends = np.cumsum(sizes)
-    return np.arange(ends[-1] if len(ends) else 0) + np.repeat(starts - (ends - sizes), sizes)
-
-
 def checked_radius(radius: Any, count: int) -> Any:
     """A float, or an array with one for each query."""
     radii = np.asarray(radius)
@@ -96,35 +65,30 @@ def checked_radius(radius: Any, count: int) -> Any:
 
 
 def within(
-    snapshot: Snapshot, queries: Any, radius: Any, threads: int, own_ids: np.ndarray | None = None
+    snapshot: Snapshot,
+    queries: Any,
+    radius: Any,
+    threads: int,
+    own_ids: np.ndarray | None = None,
+    by_id: bool = False,
 ) -> Ragged:
-    """The rows within `radius` of each query. `own_ids` gives each query a row to leave out."""
+    """The rows within `radius` of each query, nearest first or by id. `own_ids` is as for `nearest`."""
     count = queries.shape[0]
     radius = checked_radius(radius, count)
     if np.all(radius == np.inf) and snapshot.metric.name != "precomputed":
         _check_size(count * snapshot.count, 2)
-    sizes = np.zeros(count, np.int64)
-    pieces: list[tuple[Any, np.ndarray, np.ndarray]] = []
+    pieces: list[Piece] = []
     total, counting = 0, threading.Lock()
 
     def deliver(positions: Any, found: Found) -> None:
         nonlocal total
-        entries = entries_of(found.starts, found.sizes)
-        sizes[positions] = found.sizes
-        if own_ids is not None:
-            is_own = snapshot.ids_of(found.rows[entries]) == np.repeat(own_ids[positions], found.sizes)
-            sizes[positions] -= np.diff(np.append(0, np.cumsum(is_own))[np.cumsum(found.sizes)], prepend=0)
-            entries = entries[~is_own]
+        lists = pack(found, None if own_ids is None else snapshot.positions_of(own_ids[positions]))
         with counting:
-            total += len(entries)
+            total += len(lists.ids)
             _check_size(total, 2)
-        pieces.append((positions, found.distances[entries], found.rows[entries]))
+        lists = lists._replace(ids=snapshot.ids_of(lists.ids))
+        pieces.append((positions, lists.by_id() if by_id else lists))
 
     if snapshot.count:
         search(snapshot, queries, Wanted(radius=radius), deliver, threads)
-    lists = Ragged(np.concatenate([[0], np.cumsum(sizes)]), np.empty(total), np.empty(total, np.int64))
-    while pieces:
-        positions, distances, rows = pieces.pop()
-        entries = entries_of(lists.starts[:-1][positions], sizes[positions])
-        lists.distances[entries], lists.ids[entries] = distances, snapshot.ids_of(rows)
-    return lists
+    return join(count, pieces, threads)

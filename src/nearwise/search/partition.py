@@ -3,17 +3,23 @@
 Trees, the screen's blocks and the order of queries all come from here. Only ids move.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, kernel
-from nearwise.runtime.threads import run_each
+from nearwise.runtime.jit import inline, kernel, subroutine
+from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, prefetch
+from nearwise.search.arrays import spread_evenly
+from nearwise.search.dealing import deal
 from nearwise.search.space import Points, coordinate
 
 _DEEPEST_CHOSEN = 200  # past this depth, cut in halves whatever the values, so a depth fits a byte
-_SMALLEST_SHARED = 8192  # a part with fewer rows is not worth handing to another thread
+_FEWEST_DEALT = 8192  # a smaller part is cut up by one thread
+_SMALLEST_PILE = 1024
+_MOST_LEVELS = 12  # of one deal
+_SAMPLED_PER_PILE = 24
 _LARGEST_UNINTERRUPTED = 1 << 24  # values: Ctrl-C waits while a part is cut up
 
 
@@ -23,28 +29,64 @@ class Partition(NamedTuple):
     depths: np.ndarray  # of the cut between each part and the next; the first cut made has depth 1
 
 
+class _Plan(NamedTuple):
+    """Cuts as a complete binary tree: the root is node 1, and node i has the children 2i and 2i + 1."""
+
+    axes: np.ndarray
+    pivots: np.ndarray  # a point below goes to the first child; infinity where there is no cut
+
+
 def partition(points: Points, members: np.ndarray, largest: int, threads: int) -> Partition:
-    """Cut `members` into parts of at most `largest` points."""
-    ids = members.copy()
+    """Cut `members` into parts of at most `largest` points.
+
+    The first levels of cuts are chosen on a sample, and all threads then deal the points out among
+    the piles between those cuts, in one pass. Each pile is cut up further by one thread.
+    """
+    ids, columns = members.copy(), len(points.column_scales)
     cuts = np.zeros(len(ids) + 1, np.uint8)  # the depth of the cut before each position, or 0
-    share = max(len(ids) // (4 * threads), _SMALLEST_SHARED) if threads > 1 else len(ids)
-    share = max(min(share, _LARGEST_UNINTERRUPTED // (8 + len(points.column_scales))), largest)
+    for_one_thread = min(len(ids) // (4 * threads), _LARGEST_UNINTERRUPTED // (8 + columns))
+    for_one_thread = max(for_one_thread, _FEWEST_DEALT, 2 * largest)
+    waiting, piles = [np.array([[0, len(ids)]])], []
+    while waiting:
+        spans = waiting.pop()
+        is_large = spans[:, 1] - spans[:, 0] > for_one_thread
+        piles.append(spans[~is_large])
+        for start, stop in spans[is_large].tolist():
+            dealt = _deal_out(points, ids, cuts, start, stop, max(largest, _SMALLEST_PILE), threads)
+            (waiting if len(dealt) > 1 else piles).append(dealt)
+    spans = np.concatenate(piles)
+    spans = spans[spans[:, 1] - spans[:, 0] > largest]
 
-    def cut(part: tuple[int, int]) -> list[tuple[int, int]]:
-        start, stop = part
-        is_shared = stop - start > share
-        size = stop - start - 1 if is_shared else largest
-        moments = np.empty((3, len(points.column_scales)))
-        middle = _cut_up(points, ids, cuts, start, stop, size, moments, np.empty(256, np.int64))
-        return [(start, middle), (middle, stop)] if is_shared else []
+    def cut_up(some: slice) -> None:
+        _cut_up(points, ids, cuts, spans[some], largest, np.empty((3, columns)), np.empty(256, np.int64))
 
-    parts = [(0, len(ids))]
-    while parts:
-        parts.sort(key=lambda part: part[0] - part[1])
-        shared = [part for part in parts if part[1] - part[0] > share] or parts
-        parts = parts[len(shared) :] + [half for halves in run_each(cut, shared, threads) for half in halves]
+    if len(spans):
+        size = np.diff(spans).mean()
+        run_blocks(cut_up, len(spans), size * math.log2(2 * size / largest) * (4.0 + columns / 8), threads)
     inner = np.flatnonzero(cuts != 0)
     return Partition(ids, np.concatenate([[0], inner, [len(ids)]]), cuts[inner])
+
+
+def _deal_out(
+    points: Points, ids: np.ndarray, cuts: np.ndarray, start: int, stop: int, pile: int, threads: int
+) -> np.ndarray:
+    """Deal one part into piles of about `pile` points or fewer. Returns the start and stop of each."""
+    depth = int(max(cuts[start], cuts[stop]))
+    levels = min(((stop - start) // pile).bit_length() + 1, _MOST_LEVELS)
+    if depth + levels > _DEEPEST_CHOSEN:
+        return np.array([[start, stop]])
+    count = min((stop - start) // pile, 1 << levels) * _SAMPLED_PER_PILE
+    sample = ids[start + spread_evenly(count, stop - start)]
+    plan = _Plan(np.zeros(1 << levels, np.int64), np.full(1 << levels, np.inf))
+    spans, moments = np.zeros((2 << levels, 2), np.int64), np.empty((3, len(points.column_scales)))
+    _plan_cuts(points, sample, count * pile // (stop - start), plan, spans, moments)
+    edges = start + deal(
+        ids[start:stop], lambda some, out: _route(points, some, plan, out), 1 << levels, 3.0 * levels, threads
+    )
+    # Two piles part at the level of the highest bit in which their numbers differ.
+    used = np.flatnonzero(np.diff(edges))
+    cuts[edges[used[1:]]] = depth + levels + 1 - np.frexp(used[:-1] ^ used[1:])[1]
+    return np.stack([edges[used], edges[used + 1]], axis=1)
 
 
 def order_queries(queries: Points, together: int, threads: int) -> np.ndarray | None:
@@ -96,39 +138,77 @@ def _separate(points: Points, ids: np.ndarray, start: int, stop: int, axis: int,
     return middle
 
 
+@subroutine
+def _cut(
+    points: Points, ids: np.ndarray, start: int, stop: int, moments: np.ndarray
+) -> tuple[int, int, float]:
+    """Cut a part in two at the mean of its widest axis. Returns the middle, the axis and that mean.
+
+    If the points are all alike, the middle is one of the ends.
+    """
+    middle, axis, mean = start, -1, 0.0
+    # Judge from a sample; if that shows no difference, from every point.
+    step = max(1, (stop - start) // (12 if stop - start < 256 else 48))
+    while middle in (start, stop) and step:
+        axis, mean = _widest_axis(points, ids, start, stop, step, moments)
+        if axis >= 0:
+            middle = _separate(points, ids, start, stop, axis, mean)
+        step = 1 if step > 1 else 0
+    return middle, axis, mean
+
+
+@kernel
+def _plan_cuts(
+    points: Points, sample: np.ndarray, largest: int, plan: _Plan, spans: np.ndarray, moments: np.ndarray
+) -> None:
+    spans[1, 1] = len(sample)
+    for node in range(1, len(plan.axes)):
+        start, middle = spans[node, 0], spans[node, 1]
+        stop = middle
+        if stop - start > largest:
+            found, axis, mean = _cut(points, sample, start, stop, moments)
+            if start < found < stop:
+                middle, plan.axes[node], plan.pivots[node] = found, axis, mean
+        spans[2 * node, 0], spans[2 * node, 1] = start, middle
+        spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
+
+
+@kernel
+def _route(points: Points, ids: np.ndarray, plan: _Plan, piles: np.ndarray) -> None:
+    """Send each point down the plan. A few dozen take each step together, so that none waits for its last."""
+    for first in range(0, len(ids), 64):
+        some = range(first, min(first + 64, len(ids)))
+        for position in some:
+            piles[np.uint64(position)] = 1
+        while piles[first] < len(plan.axes):
+            for position in some:
+                node = item(piles, position)
+                value = coordinate(points, item(ids, position), item(plan.axes, node))
+                piles[np.uint64(position)] = 2 * node + (value >= item(plan.pivots, node))
+        for position in some:
+            piles[np.uint64(position)] -= len(plan.axes)
+
+
 @kernel
 def _cut_up(
     points: Points,
     ids: np.ndarray,
     cuts: np.ndarray,
-    start: int,
-    stop: int,
+    spans: np.ndarray,
     largest: int,
     moments: np.ndarray,
     stops: np.ndarray,
-) -> int:
-    """Cut until no part exceeds `largest`. Returns where the last part begins."""
-    waiting = 0
-    while True:
-        size = stop - start
-        if size <= largest:
-            if not waiting:
-                return start
-            waiting -= 1
-            start, stop = stop, stops[waiting]
-            continue
-        depth = max(cuts[start], cuts[stop]) + 1
-        middle = start
-        # Judge from a sample; if that shows no difference, from every point.
-        step = max(1, size // (12 if size < 256 else 48))
-        while middle in (start, stop) and step and depth <= _DEEPEST_CHOSEN:
-            axis, mean = _widest_axis(points, ids, start, stop, step, moments)
-            if axis >= 0:
-                middle = _separate(points, ids, start, stop, axis, mean)
-            step = 1 if step > 1 else 0
-        if middle in (start, stop):
-            middle = start + size // 2
-        cuts[middle] = depth
-        stops[waiting] = stop
-        waiting += 1
-        stop = middle
+) -> None:
+    """Cut each span until no part exceeds `largest`."""
+    for span in range(len(spans)):
+        start, stops[0], waiting = spans[span, 0], spans[span, 1], 1
+        while waiting:
+            stop = stops[waiting - 1]
+            if stop - start <= largest:
+                start, waiting = stop, waiting - 1
+                continue
+            depth = max(cuts[start], cuts[stop]) + 1
+            middle = _cut(points, ids, start, stop, moments)[0] if depth <= _DEEPEST_CHOSEN else start
+            middle = (start + stop) >> 1 if middle in (start, stop) else middle
+            cuts[middle], stops[waiting] = depth, middle
+            waiting += 1

@@ -17,7 +17,7 @@ from nearwise.runtime.threads import run_blocks
 from nearwise.search import sparse as sparse_engine
 from nearwise.search.arrays import NO_SCALES, appended, read_only
 from nearwise.search.batch import Batch, Engine, Roster
-from nearwise.search.collector import Collector, new_collector
+from nearwise.search.collector import Collector, in_order, new_collector
 from nearwise.search.pairwise import Pairwise, Precomputed
 from nearwise.search.planner import Planner
 from nearwise.search.rows import kernel_type
@@ -182,11 +182,11 @@ class Snapshot:
         return Batch(self.metric.formula, self.rows, self.row_scales, roster, queries, scales, collector)
 
     def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> np.ndarray:
-        collector = new_collector(np.full(len(positions), k), np.full(len(positions), np.inf), k, 1.0)
-        collector.distances[:] = np.inf
+        collector = new_collector(k, np.full(len(positions), np.inf), k, 1.0)
         scales = self.row_scales[positions] if len(self.row_scales) else NO_SCALES
         engine.search(self.batch(self.rows[positions], scales, collector, each_twin=False))
-        return np.sort(collector.distances.reshape(-1, k))
+        found = in_order(collector)
+        return np.where(np.arange(k) < found.sizes[:, None], found.entries.distances.reshape(-1, k), np.inf)
 
 
 def _fits(rows: np.ndarray, dtype: np.dtype) -> bool:

@@ -1,11 +1,10 @@
 """Sharing the rows among threads, for batches with too few queries to share."""
 
-import numpy as np
-
 from nearwise.runtime.jit import kernel
 from nearwise.runtime.threads import run_each
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
-from nearwise.search.collector import Collector, keep, new_collector
+from nearwise.search.collector import Collector, empty_like, keep, room_of
+from nearwise.search.ordering import get
 
 
 class Striped(Engine):
@@ -21,7 +20,7 @@ class Striped(Engine):
         whole = batch.collector
 
         def search_stripe(index: int) -> Collector:
-            part = new_collector(np.diff(whole.starts), whole.bounds.copy(), whole.k, whole.leeway)
+            part = empty_like(whole)
             self._engine.search(batch._replace(collector=part), Stripe(index, self._stripes))
             return part
 
@@ -34,9 +33,9 @@ class Striped(Engine):
 @kernel
 def _merge(part: Collector, whole: Collector) -> None:
     for query in range(len(whole.bounds)):
-        first, room = part.starts[query], part.starts[query + 1] - part.starts[query]
-        for slot in range(first, first + min(part.counts[query], room)):
-            if part.distances[slot] <= whole.bounds[query]:
-                keep(whole, query, part.distances[slot], part.ids[slot])
-        if whole.counts[query] >= room:  # only then can the rows that the part turned away matter
-            whole.counts[query] += max(part.counts[query] - room, 0)
+        for slot in range(part.starts[query], part.starts[query] + part.sizes[query]):
+            distance, row = get(part.entries, slot)
+            if distance <= whole.bounds[query]:
+                keep(whole, query, distance, row)
+        if whole.counts[query] >= room_of(whole, query):  # only then can rows that the part let go matter
+            whole.counts[query] += part.counts[query] - part.sizes[query]

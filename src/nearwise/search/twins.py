@@ -7,11 +7,13 @@ import numpy as np
 
 from nearwise.runtime.jit import kernel, to_int
 from nearwise.runtime.threads import run_blocks
-from nearwise.search.arrays import read_only
+from nearwise.search.arrays import read_only, spread_evenly
+from nearwise.search.dealing import deal
 
 _FEWEST_ROWS = 1024
 # In a sample of 2 sqrt(n) rows, each further twin of the average row adds about two matching pairs.
 _PAIRS_THAT_PAY = 12
+_ROWS_PER_PILE, _MOST_PILES = 1 << 14, 1 << 10
 
 
 class Twins(NamedTuple):
@@ -29,42 +31,49 @@ def find_twins(rows: np.ndarray, threads: int) -> Twins:
     count = len(rows)
     if count < _FEWEST_ROWS:
         return NO_TWINS
-    # Multiples of the golden ratio spread evenly, and fall into step with no period in the data.
-    picks = np.arange(2 * math.isqrt(count)) * ((5**0.5 - 1) / 2) % 1 * count
-    sample = [hash(rows[pick].tobytes()) for pick in picks.astype(np.int64).tolist()]
+    sample = [hash(rows[pick].tobytes()) for pick in spread_evenly(2 * math.isqrt(count), count).tolist()]
     sizes = np.unique(sample, return_counts=True)[1]
     if sizes @ (sizes - 1) < 2 * _PAIRS_THAT_PAY:
         return NO_TWINS
 
-    raw = read_only(rows.view(np.uint8))
-    hashes = np.empty(count, np.uint64)
-    run_blocks(lambda block: _hash(raw[block], hashes[block]), count, raw.shape[1], threads)
-    twins = Twins(np.empty(count, np.int32), np.full(count, -1, np.int32))
-    _link(raw, hashes, np.full(1 << (count + count // 2).bit_length(), -1, np.int32), twins)
+    # Twins have the same hash, so they land in the same pile, and piles can be searched apart.
+    words, hashes = read_only(rows.view(f"u{rows.itemsize}")), np.empty(count, np.uint32)
+    ids, piles = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_PILE, _MOST_PILES)
+    cost = 5.0 + rows.shape[1]
+    starts = deal(ids, lambda some, out: _hash(words, some, hashes, piles, out), piles, cost, threads)
+    twins = Twins(np.empty(count, np.int32), np.empty(count, np.int32))
+
+    def link(some: slice) -> None:
+        for pile in np.split(ids, starts[some.start : some.stop + 1])[1:-1]:
+            _link(words, pile, hashes, np.full(1 << (3 * len(pile) // 2).bit_length(), -1, np.int32), twins)
+
+    run_blocks(link, piles, (10.0 + cost) * count / piles, threads)
     return twins
 
 
 @kernel
-def _hash(raw: np.ndarray, hashes: np.ndarray) -> None:
-    for row in range(len(raw)):
-        mixed = np.uint64(0)
-        for byte in range(raw.shape[1]):
-            mixed = (mixed + raw[row, byte] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes[row] = mixed
+def _hash(words: np.ndarray, ids: np.ndarray, hashes: np.ndarray, piles: int, labels: np.ndarray) -> None:
+    half = np.uint64(32)
+    for position in range(len(ids)):
+        row, mixed = np.uint64(ids[position]), np.uint64(1)
+        for column in range(words.shape[1]):
+            mixed = (mixed ^ mixed >> half ^ words[row, column]) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ mixed >> half) * np.uint64(0x9E3779B97F4A7C15) >> half
+        hashes[row], labels[position] = mixed, mixed * np.uint64(piles) >> half
 
 
 @kernel
-def _link(raw: np.ndarray, hashes: np.ndarray, latest: np.ndarray, twins: Twins) -> None:
-    """`latest` is an open-addressed table of the last row seen of each set."""
-    for row in range(len(raw)):
-        slot = to_int(hashes[row] >> np.uint64(32)) & (len(latest) - 1)
-        twins.first[row] = row
+def _link(words: np.ndarray, ids: np.ndarray, hashes: np.ndarray, latest: np.ndarray, twins: Twins) -> None:
+    """`ids` rise. `latest` is an open-addressed table of the last row seen of each set."""
+    for row in ids:
+        slot = to_int(hashes[row]) & (len(latest) - 1)
+        twins.first[row], twins.following[row] = row, -1
         while latest[slot] >= 0:
             other = latest[slot]
             if hashes[other] == hashes[row]:
                 differences = 0
-                for byte in range(raw.shape[1]):
-                    differences |= raw[row, byte] ^ raw[other, byte]
+                for column in range(words.shape[1]):
+                    differences += words[row, column] != words[other, column]
                 if not differences:
                     twins.first[row], twins.following[other] = twins.first[other], row
                     break

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.search.driver import TIE_TOLERANCE, Found, Wanted, search
-from nearwise.search.lists import Ragged, entries_of
+from nearwise.search.ragged import Ragged, entries_of
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.twins import NO_TWINS
 from nearwise.voting.ballots import NO_BUNDLES, Ballots, Bundles, bundle

@@ -1,29 +1,29 @@
 """Sorting rows into blocks of nearby points, and rounding each block on its own scale."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import LANES, MAGNITUDES, SQUARES
-from nearwise.runtime.jit import inline, kernel, to_int
+from nearwise.metrics.scorer import LARGEST, MAGNITUDES, SQUARES
+from nearwise.runtime.jit import kernel, to_int
 from nearwise.runtime.threads import run_blocks
-from nearwise.runtime.vectors import item, load, maximum, minimum, store
+from nearwise.runtime.vectors import item, maximum
 from nearwise.search.arrays import allocate
 from nearwise.search.panels import WIDTH, make_panels
 from nearwise.search.partition import partition
 from nearwise.search.screen.codes import (
+    DRIFT,
+    FINEST_STEP,
     Coder,
     encode,
-    find_centre,
+    fetch_ahead,
     new_coder,
-    padded,
     read_offsets,
-    smallest_step,
 )
-from nearwise.search.screen.shells import peel
+from nearwise.search.screen.survey import survey
 from nearwise.search.screen.tiles import Layout, fold_of
-from nearwise.search.space import Points, Space, coordinates, plain_points
+from nearwise.search.space import Points, Space, plain_points
 
 LARGEST_SCORE = 32767
 
@@ -36,6 +36,8 @@ BLOCK = np.dtype(
         ("shift", np.int64),  # scores are divided by 2 ** shift to fit 16 bits
         ("step", np.float64),  # the size of one code
         ("error", np.float64),  # the most that rounding moved a row, in codes
+        ("drift", np.float64),  # the most that float32 had moved one before that
+        ("gain", np.float64),  # the most that rounding added to a row's sum of squares
         ("length", np.float64),  # the greatest Euclidean length of a row's codes
     ]
 )
@@ -61,99 +63,63 @@ def build_blocks(
     layout: Layout, space: Space, members: np.ndarray, largest: int, threads: int
 ) -> tuple[Blocks, Outlines]:
     points, columns = space.points, space.columns
-    ids, starts, _ = partition(points, members, largest, threads)
-    starts = peel(layout, points, ids, starts, threads)
-    records = np.zeros(len(starts) - 1, BLOCK)
-    records["start"], records["count"] = starts[:-1], np.diff(starts)
-    unit = max(layout.panel, WIDTH)
+    ids, edges, _ = partition(points, members, largest, threads)
+    starts, stops, centres, lows, highs, steps = survey(layout, points, ids, edges, threads)
+    if layout.fold != SQUARES:  # only differences of codes matter here, so the box should fill their range
+        steps = (highs - lows).max(axis=1) / (2 * layout.largest_code)
+        centres[:, :columns] = (lows + layout.largest_code * steps[:, None])[:, :columns]
+
+    records, unit = np.zeros(len(starts), BLOCK), max(layout.panel, WIDTH)
+    records["start"], records["count"], records["step"] = starts, stops - starts, steps.clip(FINEST_STEP)
     records["padded"] = -(-records["count"] // unit) * unit
     ends = np.cumsum(records["padded"])
     records["position"][1:] = ends[:-1]
     words = new_coder(layout, columns).words
     codes = allocate(ends[-1] * len(words), words.dtype, like=points.values)
-    half_squares = allocate(ends[-1], np.int16)
-    blocks = Blocks(records, ids, np.empty((len(records), padded(columns))), codes, half_squares)
-    lows, highs = np.empty_like(blocks.centres), np.empty_like(blocks.centres)
+    blocks = Blocks(records, ids, centres, codes, allocate(ends[-1], np.int16))
 
     def round_blocks(some: slice) -> None:
         coder, squares = new_coder(layout, columns), np.empty(largest + unit)
-        _round_blocks(layout, points, blocks, some.start, some.stop, lows, highs, coder, squares)
+        _round_blocks(layout, points, blocks, some.start, some.stop, coder, squares)
 
-    run_blocks(round_blocks, len(records), (20.0 + 1.5 * columns) * len(ids) / len(records), threads)
+    run_blocks(round_blocks, len(records), (10.0 + 0.8 * columns) * len(ids) / len(records), threads)
 
     everyone = np.arange(len(records), dtype=np.int32)
     panel_starts = np.append(np.arange(0, len(records), WIDTH), len(records))
-    corners = [np.ascontiguousarray(each[:, :columns]) for each in (lows, highs, blocks.centres)]
+    corners = [np.ascontiguousarray(each[:, :columns]) for each in (lows, highs, centres)]
     outlines = [
         make_panels(plain_points(each), everyone, panel_starts, np.float64, 1).values for each in corners
     ]
     return blocks, Outlines(*outlines)
 
 
-@inline
-def _survey(
-    layout: Layout,
-    points: Points,
-    ids: np.ndarray,
-    block: Any,
-    centre: Any,
-    low: Any,
-    high: Any,
-    coder: Coder,
-) -> None:
-    """Find a block's centre, box and step."""
-    find_centre(points, ids, block.start, block.count, centre)
-    for column in range(len(centre)):
-        low[column], high[column] = np.inf, -np.inf
-    step = 2.0**-70
-    for position in range(block.start, block.start + block.count):
-        for column in range(0, len(centre), LANES):
-            values = coordinates(points, item(ids, position), column)
-            store(low, column, minimum(load(low, column, LANES), values))
-            store(high, column, maximum(load(high, column, LANES), values))
-        read_offsets(points, ids, position, centre, coder.offsets)
-        if fold_of(layout) == SQUARES:
-            step = max(step, smallest_step(layout, coder.offsets)[0])
-    if fold_of(layout) != SQUARES:
-        # Only differences of codes matter here, so the box should fill their range.
-        for column in range(len(centre)):
-            step = max(step, (high[column] - low[column]) / (2 * layout.largest_code))
-        for column in range(len(points.column_scales)):
-            centre[column] = low[column] + layout.largest_code * step
-    block.step = step
-
-
 @kernel
 def _round_blocks(
-    layout: Layout,
-    points: Points,
-    blocks: Blocks,
-    begin: int,
-    end: int,
-    lows: np.ndarray,
-    highs: np.ndarray,
-    coder: Coder,
-    squares: np.ndarray,
+    layout: Layout, points: Points, blocks: Blocks, begin: int, end: int, coder: Coder, squares: np.ndarray
 ) -> None:
-    words = len(coder.words)
+    fold, words, columns = fold_of(layout), len(coder.words), len(coder.offsets)
     for index in range(begin, end):
         block, centre = blocks.records[index], blocks.centres[index]
-        _survey(layout, points, blocks.ids, block, centre, lows[index], highs[index], coder)
         error = longest = 0.0
+        gain, per_step = -np.inf, 1.0 / block.step
         for row in range(block.padded):
             # The padding repeats the last row, so it passes the screen no more often than that.
-            read_offsets(points, blocks.ids, block.start + min(row, block.count - 1), centre, coder.offsets)
-            rounding = encode(layout, coder, 1.0 / block.step, layout.row_offset)
-            squares[row] = rounding.squares
-            error, longest = max(error, rounding.error + rounding.clipped), max(longest, rounding.squares)
+            position = block.start + min(row, block.count - 1)
+            fetch_ahead(points, blocks.ids, position)
+            read_offsets(points, item(blocks.ids, position), centre, coder.offsets)
+            rounding = encode(layout, coder, per_step, layout.row_offset)
+            squares[np.uint64(row)] = rounding.squares
+            error = maximum(error, rounding.error + 2.0 * rounding.clipped)
+            longest, gain = maximum(longest, rounding.squares), maximum(gain, rounding.gain)
             lane = row & (layout.panel - 1)
             at = (block.position + row - lane) * words + lane
             for word in range(words):
                 blocks.codes[np.uint64(at + word * layout.panel)] = coder.words[word]
-        block.error, block.length = error, math.sqrt(longest)
+        block.error, block.gain, block.length = error, gain, math.sqrt(longest)
+        size = block.length if fold == SQUARES else layout.largest_code * (1 if fold == LARGEST else columns)
+        block.drift = DRIFT * (size + error)
 
-        fold = fold_of(layout)
-        highest = longest if fold == SQUARES else 254.0 * len(centre) if fold == MAGNITUDES else 0.0
+        highest = longest if fold == SQUARES else 254.0 * columns if fold == MAGNITUDES else 0.0
         while highest > LARGEST_SCORE << block.shift:
             block.shift += 1
         for row in range(block.padded):

@@ -1,4 +1,8 @@
-"""Rounding a point to one byte per column. Rows and queries go through the same code."""
+"""Rounding a point to one byte per column. Rows and queries go through the same code.
+
+A point's offset from the centre of a block is taken in float64, so no digits cancel. From there on
+float32 is enough: it moves the offset by at most `DRIFT` of its size.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -15,15 +19,19 @@ from nearwise.runtime.vectors import (
     magnitude,
     maximum,
     minimum,
+    multiply_add,
     prefetch,
     splat,
     store,
     total,
 )
+from nearwise.search.panels import key_error
 from nearwise.search.screen.tiles import Layout, fold_of
 from nearwise.search.space import Points, coordinates
 
-_ROUNDER = 1.5 * 2.0**52  # adding and subtracting this rounds a float64 to the nearest integer
+DRIFT = 2.0**-22  # three roundings: of the offset, of the factor that scales it, and of their product
+FINEST_STEP = 2.0**-56  # offsets whose squares underflow float32 then round to 0
+_ROUNDER = 1.5 * 2.0**23  # adding and subtracting this rounds a float32 to the nearest integer
 
 
 class Coder(NamedTuple):
@@ -38,9 +46,10 @@ class Coder(NamedTuple):
 class Rounding(NamedTuple):
     """What rounding did to a point, in units of one code."""
 
-    error: float  # the norm of what was rounded away
-    clipped: float  # the summed magnitudes of what lay outside the range of codes
+    error: float  # at least the norm of what was rounded away
+    clipped: float  # the summed magnitudes of what lay outside the range of codes, up to `key_error`
     squares: float  # of the codes
+    gain: float  # at least what rounding added to the sum of squares
 
 
 def padded(columns: int) -> int:
@@ -50,61 +59,71 @@ def padded(columns: int) -> int:
 def new_coder(layout: Layout, columns: int) -> Coder:
     codes = np.zeros(padded(columns), np.uint8)
     words = codes.view(f"u{layout.word}")[: -(-columns // layout.word)]
-    return Coder(np.zeros(len(codes)), codes, words, np.zeros(-(-columns // layout.segment)))
+    sums = np.zeros(-(-columns // layout.segment), np.int32)
+    return Coder(np.zeros(len(codes), np.float32), codes, words, sums)
 
 
 @inline
-def find_centre(points: Points, ids: np.ndarray, start: int, count: int, centre: np.ndarray) -> None:
-    """The mean of a sample of `count` points."""
-    sample = range(start, start + count, 1 + count // 64)
-    for column in range(0, len(centre), LANES):
-        sums = splat(0.0, LANES)
-        for position in sample:
-            sums += coordinates(points, item(ids, position), column)
-        store(centre, column, sums * (1.0 / len(sample)))
+def read_offsets(points: Points, row: int, centre: Any, offsets: np.ndarray) -> float:
+    """A point less `centre`. Returns the sum of its squares."""
+    squares = splat(0.0, LANES)
+    for column in range(0, len(offsets), LANES):
+        exact = coordinates(points, row, column) - load(centre, column, LANES)
+        store(offsets, column, convert(exact, np.float32))
+        squares = multiply_add(exact, exact, squares)
+    return total(squares)
 
 
 @inline
-def read_offsets(points: Points, ids: np.ndarray, position: int, centre: Any, offsets: np.ndarray) -> None:
-    """The point at a position in `ids`, less `centre`."""
+def fetch_ahead(points: Points, ids: np.ndarray, position: int) -> None:
+    """Start to fetch a point that is a little further on in `ids`."""
     columns = len(points.column_scales)
-    upcoming = item(ids, min(position + 8, len(ids) - 1)) * columns
+    upcoming = item(ids, min(position + 2 + 1024 // (columns + 64), len(ids) - 1)) * columns
     for column in range(0, min(columns, 256), 64 // points.values.itemsize):
         prefetch(points.values, upcoming + column)
-    row = item(ids, position)
-    for column in range(0, len(offsets), LANES):
-        store(offsets, column, coordinates(points, row, column) - load(centre, column, LANES))
+    prefetch(points.values, upcoming + columns - 1)
 
 
 @inline
-def smallest_step(layout: Layout, offsets: np.ndarray) -> tuple[float, float]:
-    """The smallest size of one code at which the offsets fit the layout, and their sum of squares."""
-    peaks, longest, squares = splat(0.0, LANES), 0.0, 0.0
+def smallest_step(layout: Layout, offsets: np.ndarray) -> float:
+    """The smallest size of one code at which the offsets fit the layout."""
+    peaks, longest = splat(np.float32(0), LANES), np.float32(0)
     for first in range(0, len(offsets), layout.segment):
-        segment = splat(0.0, LANES)
+        squares = splat(np.float32(0), LANES)
         for column in range(first, min(first + layout.segment, len(offsets)), LANES):
             values = load(offsets, column, LANES)
-            peaks, segment = maximum(peaks, magnitude(values)), segment + values * values
-        longest, squares = max(longest, total(segment)), squares + total(segment)
-    return max(largest(peaks) / layout.largest_code, math.sqrt(longest) / layout.longest_segment), squares
+            peaks, squares = maximum(peaks, magnitude(values)), multiply_add(values, values, squares)
+        longest = maximum(longest, total(squares))
+    return maximum(
+        largest(peaks) * (1.0 / layout.largest_code), math.sqrt(longest) * (1.0 / layout.longest_segment)
+    )
 
 
 @inline
 def encode(layout: Layout, coder: Coder, per_step: float, offset: int) -> Rounding:
     """Round ``coder.offsets * per_step`` into `coder.codes`, adding `offset` to each."""
     fold = fold_of(layout)
-    errors = clipped = squares = splat(0.0, LANES)
+    errors = clipped = gains = splat(np.float32(0), LANES)
+    squares = 0.0
     for segment in range(len(coder.sums)):
-        sums, first = splat(0.0, LANES), segment * layout.segment
+        sums = segment_squares = splat(np.int32(0), LANES)
+        first = segment * layout.segment
         for column in range(first, min(first + layout.segment, len(coder.offsets)), LANES):
             exact = inside = load(coder.offsets, column, LANES) * per_step
             if fold != SQUARES:  # for dot products, the caller picks a step at which all fits
                 inside = minimum(maximum(exact, -layout.largest_code), layout.largest_code)
                 clipped += magnitude(exact - inside)
-            codes = inside + _ROUNDER - _ROUNDER
-            errors = combine(fold, errors, term(fold, inside - codes))
-            sums, squares = sums + codes, squares + codes * codes
-            store(coder.codes, column, convert(convert(codes, np.int32) + offset, np.uint8))
+            rounded = inside + _ROUNDER - _ROUNDER
+            errors = combine(fold, errors, term(fold, rounded - inside))
+            gains = multiply_add(rounded - inside, rounded + inside, gains)
+            codes = convert(rounded, np.int32)
+            sums, segment_squares = sums + codes, segment_squares + codes * codes
+            store(coder.codes, column, convert(codes + offset, np.uint8))
         coder.sums[segment] = total(sums)
-    error = largest(errors) if fold == LARGEST else total(errors)
-    return Rounding(math.sqrt(error) if fold == SQUARES else error, total(clipped), total(squares))
+        squares += total(segment_squares)
+    rounding = key_error(len(coder.offsets))
+    error = (largest(errors) if fold == LARGEST else total(errors)) * (1.0 + rounding) + 2.0**-100
+    error = math.sqrt(error) if fold == SQUARES else error
+    # By Cauchy-Schwarz, the magnitudes of the gains add up to at most error * |rounded + inside|.
+    gain = total(gains) + rounding * error * (2.0 * math.sqrt(squares) + error)
+    return Rounding(error, total(clipped), squares, gain)

@@ -12,7 +12,7 @@ from nearwise.search.screen.codes import new_coder
 from nearwise.search.screen.limits import SEAT
 from nearwise.search.screen.sweep import Workspace, measure_blocks, sweep
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, best_layout
-from nearwise.search.space import Space
+from nearwise.search.space import Space, plain_points
 
 
 def pair_cost(layout: Layout, columns: int) -> float:
@@ -60,9 +60,9 @@ class Screen(Engine):
             return
         to_mine = to_centres[:, stripe.number : count : stripe.among]
         homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
-        space = self._workspace(queries)
+        space, located = self._workspace(queries), plain_points(probes.points)
         work = [
-            sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, batch, space)
+            sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, located, batch, space)
             for visits, at_home in ((np.unique(homes), True), (outwards, False))
         ]
         self.scored_per_query, self.nominated_per_query = (

@@ -23,10 +23,10 @@ from nearwise.runtime.vectors import (
 from nearwise.search.batch import Batch, nominate
 from nearwise.search.panels import WIDTH, box_keys, key_limit, point_keys
 from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
-from nearwise.search.screen.codes import Coder
+from nearwise.search.screen.codes import Coder, read_offsets
 from nearwise.search.screen.limits import largest_key, seat_query
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, fold_of, scaled_down, score_rows
-from nearwise.search.space import Probes, reach
+from nearwise.search.space import Points, Probes, reach
 
 
 class Workspace(NamedTuple):
@@ -142,6 +142,7 @@ def sweep(
     homes: np.ndarray,
     at_home: bool,
     probes: Probes,
+    located: Points,
     batch: Batch,
     space: Workspace,
 ) -> tuple[int, int]:
@@ -158,10 +159,9 @@ def sweep(
         seated = 0
         for query in range(count):
             if (homes[query] == index) == at_home and gaps[query, np.uint64(index)] <= space.limits[query]:
-                for column in range(probes.points.shape[1]):
-                    space.coder.offsets[column] = probes.points[query, column] - centre[column]
+                squares = read_offsets(located, query, centre, space.coder.offsets)
                 space.seats[seated].query = query
-                seat_query(layout, block, space.coder, space.seats[seated], seated, space.queries)
+                seat_query(layout, block, space.coder, squares, space.seats[seated], seated, space.queries)
                 seated += 1
             if seated == QUERIES or (seated and query == count - 1):
                 score_rows(layout, blocks.codes, block.position, block.padded, block.shift, space.queries)

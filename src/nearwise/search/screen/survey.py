@@ -1,0 +1,111 @@
+"""Finding the centre, box and step of each part of the rows.
+
+A part with outliers is split into shells, so that a few far rows do not coarsen the codes of the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearwise.metrics.scorer import LANES
+from nearwise.runtime.jit import inline, kernel
+from nearwise.runtime.threads import run_blocks
+from nearwise.runtime.vectors import item, load, maximum, minimum, splat, store
+from nearwise.search.panels import WIDTH
+from nearwise.search.screen.codes import DRIFT, fetch_ahead, padded, read_offsets, smallest_step
+from nearwise.search.screen.tiles import Layout
+from nearwise.search.space import Points, coordinates
+
+# In multiples of the average distance from a part's centre: a part with a row beyond the first loses
+# its rows beyond the second to a part of their own.
+_OUTLYING, _OUTER = 3.0, 2.0
+
+
+class Survey(NamedTuple):
+    """One entry for each part."""
+
+    starts: np.ndarray
+    stops: np.ndarray
+    centres: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    steps: np.ndarray  # the smallest at which all its rows fit the layout
+
+
+def survey(layout: Layout, points: Points, ids: np.ndarray, edges: np.ndarray, threads: int) -> Survey:
+    """Survey the parts between `edges`, in any order. Splitting one reorders its `ids`."""
+    starts, stops, rounds = edges[:-1], edges[1:], []
+    while len(starts):
+        parts, middles = _survey_once(layout, points, ids, starts, stops, threads)
+        is_split = middles < stops
+        rounds.append([field[~is_split] for field in parts])
+        starts, stops = (
+            np.append(starts[is_split], middles[is_split]),
+            np.append(middles[is_split], stops[is_split]),
+        )
+    parts = Survey(*map(np.concatenate, zip(*rounds)))
+    # The kernel found the corners as float32 offsets: round them outwards.
+    lows = np.nextafter(parts.centres + parts.lows - DRIFT * np.abs(parts.lows, dtype=float), -np.inf)
+    highs = np.nextafter(parts.centres + parts.highs + DRIFT * np.abs(parts.highs, dtype=float), np.inf)
+    return parts._replace(lows=lows, highs=highs)
+
+
+def _survey_once(
+    layout: Layout, points: Points, ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, threads: int
+) -> tuple[Survey, np.ndarray]:
+    shape, sizes = (len(starts), padded(len(points.column_scales))), stops - starts
+    corners = np.full(shape, np.inf, np.float32), np.full(shape, -np.inf, np.float32)
+    parts, middles = Survey(starts, stops, np.empty(shape), *corners, np.empty(len(starts))), stops.copy()
+
+    def work(some: slice) -> None:
+        offsets, radii = np.empty(shape[1], np.float32), np.empty(sizes[some].max())
+        _survey(layout, points, ids, Survey(*(field[some] for field in parts)), middles[some], offsets, radii)
+
+    run_blocks(work, len(starts), (8.0 + 0.5 * shape[1]) * sizes.mean(), threads)
+    return parts, middles
+
+
+@inline
+def _find_centre(points: Points, ids: np.ndarray, start: int, stop: int, centre: np.ndarray) -> None:
+    """The mean of a sample."""
+    sample = range(start, stop, 1 + (stop - start) // 128)
+    for column in range(0, len(centre), LANES):
+        sums = splat(0.0, LANES)
+        for position in sample:
+            sums += coordinates(points, item(ids, position), column)
+        store(centre, column, sums * (1.0 / len(sample)))
+
+
+@kernel
+def _survey(
+    layout: Layout,
+    points: Points,
+    ids: np.ndarray,
+    parts: Survey,
+    middles: np.ndarray,
+    offsets: np.ndarray,
+    radii: np.ndarray,
+) -> None:
+    """For a part with outliers, moves those to its end and writes to `middles` where they begin."""
+    for part in range(len(middles)):
+        start, stop = parts.starts[part], parts.stops[part]
+        centre, low, high = parts.centres[part], parts.lows[part], parts.highs[part]
+        _find_centre(points, ids, start, stop, centre)
+        summed = farthest = 0.0
+        for position in range(start, stop):
+            fetch_ahead(points, ids, position)
+            read_offsets(points, item(ids, position), centre, offsets)
+            for column in range(0, len(offsets), LANES):
+                values = load(offsets, column, LANES)
+                store(low, column, minimum(load(low, column, LANES), values))
+                store(high, column, maximum(load(high, column, LANES), values))
+            radius = radii[np.uint64(position - start)] = smallest_step(layout, offsets)
+            summed, farthest = summed + radius, maximum(farthest, radius)
+        parts.steps[part], average = farthest, summed / (stop - start)
+        if farthest > _OUTLYING * average and stop - start > WIDTH:
+            inner = start
+            for position in range(start, stop):
+                if radii[position - start] <= _OUTER * average:
+                    ids[inner], ids[position] = ids[position], ids[inner]
+                    inner += 1
+            middles[part] = inner
