@@ -4,14 +4,13 @@ import gc
 import importlib
 import inspect
 import os
-import signal
 import sys
 from typing import Annotated, Any
 
 import typer
 
 import nearwise
-from nearwise.cli import options
+from nearwise.cli import options, process
 
 app = typer.Typer(
     help="Predict a column of a table from the rows that are most alike.\n\n"
@@ -58,8 +57,7 @@ def _run(name: str, request: object, reading: options.Reading) -> None:
     from nearwise.cli import terminal
 
     command = importlib.import_module(f"nearwise.cli.commands.{name}")
-    # Importing Polars sets a handler under which Ctrl-C does not end a wait for input.
-    signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+    process.take_back_ctrl_c()
     try:
         with terminal.warnings_as_notes():
             command.run(request, reading)
@@ -78,13 +76,10 @@ for _request in (options.Fit, options.Predict, options.Evaluate, options.Explain
 
 def main() -> None:
     """Run the command in `sys.argv`."""
-    # Leaving by an exception lets unfinished files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    process.stop_promptly_on_signals()
+    process.collect_garbage_rarely()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    # The libraries' imports make a great many lasting objects. Searching those for garbage, again and again
-    # and once more on the way out, would be a fifth of a small job's time.
-    gc.set_threshold(10_000, 10, 1000)
     try:
         app(prog_name="nearwise")
     finally:
-        gc.freeze()
+        gc.freeze()  # or the way out would search every object once more

@@ -98,7 +98,7 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str], may_be_s
             )
         if not path.parent.is_dir():
             raise Problem(f"Cannot write {name}: the folder {path.parent} does not exist.")
-        if not os.access(path if path.exists() else path.parent, os.W_OK):
+        if not all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists()):
             raise Problem(f"Cannot write {name}: it is read-only, or its folder is.")
         if paths.count(path) > 1:
             raise Problem(f"The model and the report cannot both be written to {name}.")

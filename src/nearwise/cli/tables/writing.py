@@ -15,7 +15,7 @@ import polars as pl
 
 from nearwise.cli.errors import Problem, quoted
 from nearwise.estimators.explanation import printable
-from nearwise.runtime.files import replacing
+from nearwise.runtime.files import replacing, scratch_folder
 
 FORMATS = {
     "csv": "csv",
@@ -135,12 +135,16 @@ def _write_records(frames: Frames, file: IO[bytes]) -> None:
         file.write(pl.DataFrame(flat).write_ndjson().encode())
 
 
+def _private_folder() -> contextlib.AbstractContextManager[Path]:
+    return scratch_folder(tempfile.gettempdir(), 0o700)
+
+
 def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
     """By way of a file for each batch, since a column's type may widen from one batch to the next."""
-    with tempfile.TemporaryDirectory() as folder:
+    with _private_folder() as folder:
         parts = []
         for count, frame in enumerate(frames):
-            frame.write_ipc(part := Path(folder, f"{count}.arrow"), compression="lz4")
+            frame.write_ipc(part := folder / f"{count}.arrow", compression="lz4")
             parts.append(pl.scan_ipc(part, glob=False))
         pl.concat(parts, how="diagonal_relaxed", parallel=False).sink_parquet(file)
 
@@ -148,7 +152,7 @@ def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
 def _write_workbook(frames: Frames, file: IO[bytes]) -> None:
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory() as folder:
+    with _private_folder() as folder:
         book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "remove_timezone": True})
         sheet = book.add_worksheet("predictions")
         sheet.freeze_panes(1, 0)
