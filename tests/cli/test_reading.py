@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nearwise.cli.errors import Problem
-from nearwise.cli.tables import reading, text
+from nearwise.cli.tables import parquet, text
 from nearwise.cli.tables.names import find_column, made_distinct
 from nearwise.cli.tables.reading import open_table
 from nearwise.cli.tables.table import Hints
@@ -176,7 +176,7 @@ def test_json_lines_and_arrays(write):
 
 
 def test_parquet_in_batches_and_gzipped(write, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_CELLS", 10)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 10)
     frame = pl.DataFrame({"a": range(23), "b": ["x"] * 23})
     frame.write_parquet(file := io.BytesIO())
     assert read(write(file.getvalue(), "[odd] name.pq")).equals(frame)

@@ -3,18 +3,24 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
+from nearwise.report.words import shortened
+
 
 class Problem(ValueError):
     """Something that the user can mend. It is shown as a message, with no traceback."""
 
 
-def quoted(text: object, longest: int = 60) -> str:
-    text = str(text)
-    return f"'{text}'" if len(text) <= longest else f"'{text[:longest]}...'"
+def quoted(text: object) -> str:
+    return f"'{shortened(str(text), 63)}'"
+
+
+def first_line(error: BaseException) -> str:
+    """A library's own account of a damaged file, which may go on to quote much of it."""
+    return shortened(str(error).partition("\n")[0], 200)
 
 
 def listed(items: Sequence[object], most: int = 8) -> str:
-    shown = ", ".join(map(str, items[:most]))
+    shown = ", ".join(shortened(str(item), 70) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from nearwise.estimators.explanation import printable
+from nearwise.report.words import shortened
 
 Progress = Callable[[str, float | None], None]
 
@@ -25,7 +26,7 @@ def heading(text: str) -> None:
 
 def say_table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
     """Lined-up columns; those at the positions in `right` are lined up at their ends."""
-    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    cells = [[printable(shortened(str(cell), 200)) for cell in row] for row in rows]
     widths, right = [max(map(cell_len, column)) for column in zip(*cells)], set(right)
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths)]
@@ -59,11 +60,11 @@ def complain(error: Exception) -> None:
         note(f"Error: {str(error).replace(chr(10), ' ')}")
 
 
-def warnings_as_notes() -> contextlib.AbstractContextManager[Any]:
-    stack = contextlib.ExitStack()
-    stack.enter_context(warnings.catch_warnings())
-    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
-    return stack
+@contextlib.contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+        yield
 
 
 @contextlib.contextmanager
@@ -98,10 +99,7 @@ def _announcing_compilation() -> contextlib.AbstractContextManager[Any]:
         def on_start(self, happening: Any) -> None:
             if not self.has_spoken and happening.data["dispatcher"].py_func.__module__.startswith("nearwise"):
                 self.has_spoken = True
-                note(
-                    "Compiling the search for this processor. It can take a minute, "
-                    "and is kept for next time."
-                )
+                note("Compiling the search for this processor. That is slow, but is kept for next time.")
 
         def on_end(self, happening: Any) -> None:
             """Numba requires this method."""

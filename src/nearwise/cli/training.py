@@ -8,12 +8,14 @@ import polars as pl
 
 from nearwise.cli.columns.categories import unify
 from nearwise.cli.columns.convert import convert, learn_spelling
+from nearwise.cli.columns.dates import are_counted_dates
 from nearwise.cli.columns.inference import guess_kind, guess_task, whole_labels
 from nearwise.cli.columns.spelling import Spelling, as_text, blanked, is_missing
 from nearwise.cli.errors import Problem, listed, quoted
 from nearwise.cli.options import Fit
 from nearwise.cli.tables.names import find_column, match_names
 from nearwise.cli.tables.table import Batch, Table
+from nearwise.cli.tables.values import narrowed
 
 
 @dataclass
@@ -84,13 +86,16 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
         elif name in roles.categorical or name in roles.numeric:
             kinds[name] = "number" if name in roles.numeric else "category"
         else:
-            kinds[name], remarks[name] = guess_kind(batch, stated.without_missing(column))
+            column = stated.without_missing(column)
+            kinds[name], remarks[name] = guess_kind(batch, column)
+            if kinds[name] == "number" and are_counted_dates(column):
+                kinds[name], remarks[name] = "date", "from numbers, unless you pass --numeric"
     spelling = learn_spelling(stated, batch.cells, kinds, table.separator, {})
 
     def read(name: str, kind: str) -> pl.Series:
         if kind not in ("category", "as typed"):
             values = convert(batch, name, kind, spelling, " Or take the column as it is, with --categorical.")
-            return _narrowed(values) if kind == "number" else values
+            return narrowed(values) if kind == "number" else values
         text = as_text(spelling.without_missing(batch.cells.get_column(name)))
         if kind == "category":
             text, replaced = unify(blanked(text, text == ""), request.case)
@@ -136,12 +141,6 @@ def _target_kind(whole: Batch, target: pl.Series, roles: Roles, task: str | None
     # Among classes, a word is one more class, and only the words for "no value" are dropped.
     words = as_text(target).filter(~is_missing(as_text(target))).cast(pl.Float64, strict=False).has_nulls()
     return "category" if task == "classification" and words else "number"
-
-
-def _narrowed(numbers: pl.Series) -> pl.Series:
-    """Whole numbers as integers, which is how an id should be shown."""
-    is_whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all()
-    return numbers.cast(pl.Int64) if is_whole else numbers
 
 
 def _one_spelling_each(labels: pl.Series) -> pl.Series:

@@ -34,8 +34,7 @@ def unify(text: pl.Series, case: str | None) -> tuple[pl.Series, dict[str, str]]
         if case is None and group["count"][1] > _SLIP * sum(group["count"]) and _are_codes(usual, others[0]):
             raise Problem(
                 f"Column {quoted(text.name)} has both {quoted(usual)} and {quoted(others[0])}. "
-                "Pass --case keep "
-                "if they are different things, or --case ignore if they are the same."
+                "Pass --case keep if they are different things, or --case ignore if they are the same."
             )
         replaced |= dict.fromkeys(others, usual)
     return text.replace(replaced) if replaced else text, replaced

@@ -81,8 +81,7 @@ def convert(batch: Batch, name: str, kind: str, spelling: Spelling, advice: str 
                 name,
                 is_stray,
                 f"is not {_NOUNS[kind]}. Correct it, pass it to --missing if it stands for no value, "
-                "or leave "
-                f"out its line with --skip {batch.lines[is_stray.arg_true()[0]]}.{advice}",
+                f"or leave out its line with --skip {batch.lines[is_stray.arg_true()[0]]}.{advice}",
             )
     return values.alias(name)
 
@@ -94,9 +93,8 @@ def _numbers(batch: Batch, column: pl.Series, spelling: Spelling) -> pl.Series:
     else:
         simple = blanked(column, column.str.contains(".", literal=True))
         values = plain_numbers(simple.str.replace(",", ".", literal=True) if mark else simple)
-    if (
-        column.dtype == pl.String and values.null_count() > column.null_count()
-    ):  # only these take the slow way
+    if column.dtype == pl.String and values.null_count() > column.null_count():
+        # Only the cells that are still unread take the slow way.
         rest = (values.is_null() & column.is_not_null()).arg_true()
         readings = read_numbers(column.gather(rest))
         if mark not in (".", ",") and (is_ambiguous := readings.is_ambiguous()).any():

@@ -1,9 +1,11 @@
 """Dates as people write them, with or without a time of day."""
 
+import re
+
 import polars as pl
 
-from nearwise.cli.columns.numbers import Readings
-from nearwise.cli.columns.spelling import as_text
+from nearwise.cli.columns.numbers import Readings, plain_numbers
+from nearwise.cli.columns.spelling import as_text, is_missing
 
 MOMENT = pl.Datetime("us")
 _PARTS = (
@@ -13,12 +15,25 @@ _PARTS = (
 _YEARS = ((r"\d{4}", "%Y"), (r"\d\d", "%y"))
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119: outside that a number is unlikely to mean a day
 _SERIAL_1970 = 25_569
+_DATE_WORDS = {"date", "datetime", "datum", "fecha", "dob", "birthdate", "timestamp"}
+_AMOUNT_WORDS = {"to", "at", "by", "per", "since", "days", "id", "count"}  # as in sales_to_date
 
 
 def could_be_dates(text: pl.Series) -> bool:
     """A quick test that spares most columns the slow one."""
     return bool(
         text.head(1000).str.contains(r"\d[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d\d|\d, ?\d{4}|\d \d{4}").any()
+    )
+
+
+def are_counted_dates(numbers: pl.Series) -> bool:
+    """Whether a column is named as a date, and holds only day counts or the like of 20240131."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", numbers.name)}
+    if words.isdisjoint(_DATE_WORDS) or words & _AMOUNT_WORDS:
+        return False
+    filled = plain_numbers(numbers).count()
+    return (
+        0 < filled == read_dates(numbers, serials=True).first.count() == (~is_missing(as_text(numbers))).sum()
     )
 
 
@@ -86,8 +101,7 @@ def _time_of_day() -> pl.Expr:
 
     half = pl.col("half").str.to_uppercase()
     hour = pl.when(half.is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * (half == "PM"))
-    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (number("zone_hour") * 60 + number("zone_minute"))
     seconds = (hour * 60 + number("minute") - zone) * 60 + number("second")
     return pl.when(hour <= 24).then((seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us")))

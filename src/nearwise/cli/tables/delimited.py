@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from nearwise.cli.errors import Problem, counted
-from nearwise.cli.tables.layout import HEAD_ROWS, Layout, count_names, is_remark, lay_out, trimmed
+from nearwise.cli.tables.layout import HEAD_ROWS, REMARK_MARKS, Layout, count_names, lay_out, trimmed
+from nearwise.cli.tables.limits import LONGEST_CELL, LONGEST_LINE, MOST_COLUMNS, check_shape
 from nearwise.cli.tables.table import Batch, Hints, Table
 
-LONGEST_CELL = 10_000_000
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 _NEVER_TYPED = "\x1f"  # stands in as the separator of a table with one column
 
@@ -33,13 +33,14 @@ def read_delimited(table: Table, blocks: Iterator[str], hints: Hints) -> None:
 
 def _find_separator(text: str, hints: Hints) -> str:
     lines = [line for line in text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES] if line.strip()]
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?', lines[0])):  # as Excel understands it
+    if lines and (declared := re.fullmatch(r'"?sep=([\t !#-~])"?', lines[0])):  # as Excel understands it
         return declared[1]
     # A header that is split in the right places shows the names that are looked for. Sniffing alone
     # cannot tell a lone column of decimal commas from two columns, for one.
+    bare = [line.replace('"', "") for line in lines]
     found = {
         separator: max(
-            (count_names(line.replace('"', "").split(separator), hints.names) for line in lines), default=0
+            (count_names(line.split(separator, MOST_COLUMNS), hints.names) for line in bare), default=0
         )
         for separator in (",", ";", "\t", "|", " ", _NEVER_TYPED)
     }
@@ -50,7 +51,7 @@ def _find_separator(text: str, hints: Hints) -> str:
         return _NEVER_TYPED
     import clevercsv  # slow to import
 
-    sample = "\n".join(lines)[:_SAMPLE_CHARACTERS]
+    sample = "\n".join(lines)[:_SAMPLE_CHARACTERS].replace("\0", "")  # which CleverCSV refuses
     dialect = clevercsv.Detector().detect(sample, delimiters=likely) if sample else None
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
@@ -72,6 +73,8 @@ class _Parser:
         for block in blocks:
             block, self._unfinished = self._unfinished + block, ""
             yield self._regular(block) or self._irregular(block)
+            if len(self._unfinished) > LONGEST_LINE:
+                break
         if self._unfinished:
             raise Problem(f"Line {self._line + 1} of {self._table.name} opens a quote that is never closed.")
 
@@ -79,7 +82,7 @@ class _Parser:
         """Each record's cells, and how many of the block's lines have been used up."""
         separator = self._separator
         if separator == " ":  # columns may be lined up with any number of spaces
-            block = re.sub(r" +$", "", block, flags=re.MULTILINE)
+            block = re.sub(r"(?<! ) +$", "", block, flags=re.MULTILINE)
         elif '" ' in block:
             block = re.sub(rf'(?<=[^"])" +(?={re.escape(separator)}|\n)', '"', block)
         reader = csv.reader(io.StringIO(block), delimiter=separator, skipinitialspace=True, strict=True)
@@ -87,14 +90,14 @@ class _Parser:
         try:
             for cells in reader:
                 count, used = count + 1, reader.line_num
+                check_shape(self._table.name, 1, len(cells))
                 yield [cell.strip() for cell in cells], used
         except csv.Error as error:
             if "end of data" not in str(error):
                 raise Problem(
                     f"Line {self._line + count + 1} of {self._table.name} has a stray or unclosed quote, "
-                    "or a "
-                    f"cell of over {LONGEST_CELL:,} characters ({error}). Inside a quoted cell, "
-                    "write a quote twice."
+                    f"or a cell of over {LONGEST_CELL:,} characters ({error}). "
+                    "Inside a quoted cell, write a quote twice."
                 ) from None
             self._unfinished = block.split("\n", used)[-1]
 
@@ -106,6 +109,9 @@ class _Parser:
             separator == " "
             or self._kept[0]
             or len(columns) == 1
+            or len(block) > LONGEST_CELL
+            # Short rows or blank lines, which Polars would fill out to any width.
+            or block.count("\n") * (len(columns) - 1) > 10 * len(block)
             or (has_quotes and f'{separator} "' in block)
         ):
             return None
@@ -133,14 +139,16 @@ class _Parser:
 
     def _irregular(self, block: str) -> Batch:
         start, end = self._kept[0], self._kept[-1] + 1
-        rows, lines, line = [], [], self._line
+        rows: list[list[str]] = []
+        lines, line = [], self._line
         for line, (cells, _) in enumerate(self.records(block), self._line + 1):
             if line in self._hints.skip or (len(cells) < max(end, 2) and not any(cells)):
                 continue
-            if len(cells) < end and is_remark(cells):
+            if len(cells) < end and cells[0].startswith(REMARK_MARKS):
                 continue
             if any(cells[:start]) or any(cells[end:]) or (len(cells) < end and not self._hints.pad):
                 raise self._misfit(line, len(cells), end)
+            check_shape(self._table.name, len(rows), len(self._kept))
             rows.append(cells[start:end] + [""] * (end - max(len(cells), start)))
             lines.append(line)
         self._line = line

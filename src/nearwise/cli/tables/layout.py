@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 
 from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.tables.limits import check_memory, size_of
 from nearwise.cli.tables.names import made_distinct, name_key
 from nearwise.cli.tables.table import Batch, Hints, Table, positional_name
 
 HEAD_ROWS = 200  # the layout is judged from this many
+REMARK_MARKS = ("#", "```", "//")  # a line that is no row of the table may be a comment or a Markdown fence
 _FIGURE = re.compile(r"[-+\u2212($€£\s]*[.,]?\d[\d\s.,:/'eETZ+-]*[%)€]?")  # a number or a date
+_DASHES = re.compile(r"[\[(:]?[-=\u2013\u2014]+[\]):]?")
 _WORD = re.compile(r"[^\W\d_]")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
@@ -24,11 +27,6 @@ Grid = Sequence[Sequence[str]]  # stripped text; an empty cell is ""
 class Layout(NamedTuple):
     start: int  # the first row of the grid that belongs to the table's body
     kept: list[int]  # the grid's columns that belong to the table
-
-
-def is_remark(row: Sequence[str]) -> bool:
-    """Whether a line that is no row of the table is a comment or a Markdown fence."""
-    return row[0].startswith(("#", "```", "//"))
 
 
 def count_names(row: Sequence[str], names: Sequence[str]) -> int:
@@ -62,17 +60,44 @@ def lay_out(table: Table, grid: Grid, hints: Hints) -> Layout:
     if above := [at + 1 for at in filled if at < top]:
         table.notes.append(f"Passed over {counted(len(above), 'line')} above the table: {listed(above)}.")
 
+    start = top + table.has_header
+    if table.has_header and start in filled and _is_rule(body[0], body[1:]):
+        start += 1
+        table.notes.append(f"Passed over the dashes under the header, on line {start}.")
+
     header = list(grid[top]) if table.has_header else [""] * len(grid[top])
-    used = [at for at, name in enumerate(header) if name or any(row[at] for row in body if at < len(row))]
+    used = [at for at, name in enumerate(header) if name or _below(body, at)]
     kept = list(range(used[0], used[-1] + 1))
-    names = [" ".join(header[at].split()) or positional_name(at - kept[0]) for at in kept]
+    _name_columns(table, [header[at] for at in kept], hints)
+    return Layout(start, kept)
+
+
+def _name_columns(table: Table, header: Sequence[str], hints: Hints) -> None:
+    names = [" ".join(name.split()) or positional_name(at) for at, name in enumerate(header)]
     table.columns = made_distinct(names)
     for name, distinct in zip(names, table.columns):
         if name != distinct and count_names([name], hints.names):
             raise Problem(f"{table.name} has more than one column {quoted(name)}. Rename all but one.")
         if name != distinct:
             table.notes.append(f"Another column is also named {quoted(name)}: it is {quoted(distinct)} here.")
-    return Layout(top + table.has_header, kept)
+
+
+def _below(body: Grid, at: int) -> list[str]:
+    return [row[at] for row in body if at < len(row) and row[at]]
+
+
+def _are_figures(values: Sequence[str]) -> bool:
+    return 2 * sum(bool(_FIGURE.fullmatch(value)) for value in values) >= len(values)
+
+
+def _is_rule(row: Sequence[str], body: Grid) -> bool:
+    """Whether a row of dashes underlines the header or stands for units. As data, dashes would recur."""
+    if not (body and all(_DASHES.fullmatch(cell) for cell in row if cell)):
+        return False
+    columns = [(cell, _below(body, at)) for at, cell in enumerate(row) if cell]
+    return not any(cell in values for cell, values in columns) and any(
+        len(cell) > 2 or _are_figures(values) for cell, values in columns
+    )
 
 
 def _is_comment(row: Sequence[str]) -> bool:
@@ -87,11 +112,9 @@ def _is_header(first: Sequence[str], body: Grid) -> bool:
     """Names are words, even above columns of figures, and do not come up again as values."""
     if list(first[:3]) == ["0", "1", "2"] and all(cell == str(at) for at, cell in enumerate(first)):
         return True  # as pandas names the columns of an array
-    below = [[row[at] for row in body if at < len(row) and row[at]] for at in range(len(first))]
+    below = [_below(body, at) for at in range(len(first))]
     above_figures = [
-        cell
-        for cell, values in zip(first, below)
-        if 2 * sum(bool(_FIGURE.fullmatch(value)) for value in values) >= len(values) and cell not in values
+        cell for cell, values in zip(first, below) if _are_figures(values) and cell not in values
     ]
     figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in first)
     words = sum(
@@ -115,6 +138,7 @@ def trimmed(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
             yield from held
             held = []
         held.append(batch)
+        check_memory(table.name, sum(size_of(each.cells) for each in held))
     last = held[0]
     filled = np.flatnonzero(~last.is_empty())
     end = filled[-1] + 1 if len(filled) else 0

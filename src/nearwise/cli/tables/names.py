@@ -42,8 +42,8 @@ def find_column(reference: str, columns: Sequence[str], has_header: bool = True)
     if not has_header:
         raise Problem(
             f"There is no column {quoted(reference)}: the table seems to have no header. "
-            "Give a position from "
-            f"1 to {len(columns)}, or 'last'; or pass --header if the first row does hold names."
+            f"Give a position from 1 to {len(columns)}, or 'last'; "
+            "or pass --header if the first row does hold names."
         )
     if len(columns) == 1:
         raise Problem(

@@ -6,22 +6,25 @@ import io
 import itertools
 import os
 import re
-import shutil
 import sys
-import tempfile
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, quoted
-from nearwise.cli.tables.table import BATCH_CELLS, Batch, Hints, Table
+from nearwise.cli.errors import Problem, first_line, quoted
+from nearwise.cli.tables.delimited import read_delimited
+from nearwise.cli.tables.limits import check_memory, check_shape, size_of
+from nearwise.cli.tables.parquet import read_parquet, spooled
+from nearwise.cli.tables.records import is_json, read_records
+from nearwise.cli.tables.table import Batch, Hints, Table
 from nearwise.cli.tables.text import text_blocks
 
-_GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1\x15", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(r'\s*((//|#|```).*\n\s*)*((\[\s*)?\{\s*["}]|\[\s*\]\s*$)')
+_GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = re.compile(rb"PAR1(\x15|\Z)")  # a pipe may hold no more yet; and PAR1 could be a column's name
+_DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 @contextlib.contextmanager
@@ -35,15 +38,19 @@ def open_table(path: str, hints: Hints) -> Iterator[Table]:
         file: Any = stack.enter_context(gzip.GzipFile(fileobj=raw)) if raw.peek(2).startswith(_GZIP) else raw
         with _naming_damage(table):
             start = file.peek(8)
-            if start.startswith(_PARQUET):
-                _read_parquet(table, file if file is raw and raw.seekable() else _spooled(file, stack))
+            if _PARQUET.match(start):
+                is_on_disk = file is raw and raw.seekable()
+                read_parquet(table, file if is_on_disk else stack.enter_context(spooled(file)))
             elif start.startswith(_WORKBOOKS):
                 from nearwise.cli.tables.workbook import read_workbook
 
                 read_workbook(table, io.BytesIO(file.read()), hints)
             else:
-                _read_text(table, text_blocks(table, file, hints.encoding), hints)
-        _check_columns(table)
+                blocks = text_blocks(table, file, hints.encoding)
+                first = next(blocks, "")
+                read = read_records if is_json(first) else read_delimited
+                read(table, itertools.chain([first], blocks), hints)
+        _check_columns(table, table.columns)
         table.batches = _numbered(table, table.batches)
         yield table
 
@@ -52,56 +59,24 @@ def open_table(path: str, hints: Hints) -> Iterator[Table]:
 def _naming_damage(table: Table) -> Iterator[None]:
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zlib.error, pl.exceptions.PolarsError) as error:
-        raise Problem(f"{table.name} is cut short or damaged: {error}") from None
+    except _DAMAGE as error:
+        raise Problem(f"{table.name} is cut short or damaged: {first_line(error)}") from None
 
 
-def _check_columns(table: Table) -> None:
-    if not table.columns:
+def _check_columns(table: Table, names: list[str]) -> None:
+    if not names:
         raise Problem(f"{table.name} is empty.")
-    for name in table.columns:
+    check_shape(table.name, 1, len(names))
+    for name in names:
         if name.startswith("^") and name.endswith("$"):  # Polars would take it for a pattern
             raise Problem(f"A column's name cannot both start with ^ and end with $. Rename {quoted(name)}.")
-
-
-def _spooled(file: IO[bytes], stack: contextlib.ExitStack) -> IO[bytes]:
-    """A copy on disk, since Parquet is read from its end."""
-    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(file, copy)
-    copy.seek(0)
-    return copy
-
-
-def _read_text(table: Table, blocks: Iterator[str], hints: Hints) -> None:
-    first = next(blocks, "")
-    blocks = itertools.chain([first], blocks)
-    if _JSON.match(first):
-        from nearwise.cli.tables.records import read_records
-
-        read_records(table, blocks, hints)
-    else:
-        from nearwise.cli.tables.delimited import read_delimited
-
-        read_delimited(table, blocks, hints)
-
-
-def _read_parquet(table: Table, file: IO[bytes]) -> None:
-    scan = pl.scan_parquet(file)
-    table.columns = scan.collect_schema().names()
-    count, size = scan.select(pl.len()).collect().item(), 1 + BATCH_CELLS // len(table.columns)
-
-    def batches() -> Iterator[Batch]:
-        for start in range(0, max(count, 1), size):
-            cells = scan.slice(start, size).collect()
-            table.fraction_read = lambda start=start: start / max(count, 1)  # type: ignore[misc]
-            yield Batch.of(cells, start + np.arange(1, cells.height + 1))
-
-    table.batches = batches()
 
 
 def _numbered(table: Table, batches: Iterator[Batch]) -> Iterator[Batch]:
     done = 0
     with _naming_damage(table):
         for batch in batches:
+            _check_columns(table, batch.cells.columns)  # JSON may bring new ones
+            check_memory(table.name, size_of(batch.cells))
             yield batch._replace(rows=done + np.arange(1, batch.cells.height + 1))
             done += batch.cells.height

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nearwise.cli.errors import Problem, quoted
+from nearwise.cli.tables.limits import check_memory, check_shape, size_of
 
 BATCH_CELLS = 1_000_000
 
@@ -37,10 +38,10 @@ class Batch(NamedTuple):
         rows = np.arange(1, cells.height + 1)
         return cls(cells, rows if lines is None else np.asarray(lines, np.int64), rows)
 
-    @classmethod
-    def joined(cls, batches: Sequence["Batch"]) -> "Batch":
-        cells, lines, rows = zip(*batches)
-        return cls(pl.concat(cells, how="diagonal_relaxed"), np.concatenate(lines), np.concatenate(rows))
+    def pieces(self, size: int) -> Iterator["Batch"]:
+        for start in range(0, max(self.cells.height, 1), size):
+            some = slice(start, start + size)
+            yield Batch(self.cells[some], self.lines[some], self.rows[some])
 
     def where(self, keep: np.ndarray | pl.Series) -> "Batch":
         keep = np.asarray(keep)
@@ -81,7 +82,16 @@ class Table:
     fraction_read: Callable[[], float | None] = lambda: None
 
     def whole(self) -> Batch:
-        return Batch.joined(list(self.batches))
+        batches, size, names = [], 0.0, set()
+        for batch in self.batches:
+            batches.append(batch)
+            size += size_of(batch.cells)
+            names.update(batch.cells.columns)
+            check_shape(self.name, 1, len(names))
+            # Keys that only some batches of JSON have are filled out in the others.
+            check_memory(self.name, size * len(names) / batch.cells.width, self.fraction_read())
+        cells, lines, rows = zip(*batches)
+        return Batch(pl.concat(cells, how="diagonal_relaxed"), np.concatenate(lines), np.concatenate(rows))
 
 
 def positional_name(position: int) -> str:

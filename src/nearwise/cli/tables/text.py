@@ -5,13 +5,11 @@ import io
 from collections.abc import Iterator
 from typing import IO
 
-import chardet
-
 from nearwise.cli.errors import Problem
+from nearwise.cli.tables.limits import LONGEST_LINE
 from nearwise.cli.tables.table import Table
 
 BLOCK_BYTES = 4_000_000
-LONGEST_LINE = 100_000_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 
 
@@ -19,39 +17,41 @@ def text_blocks(table: Table, file: IO[bytes], encoding: str | None) -> Iterator
     """Blocks in which every line, the last too, ends in a line feed."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
-    for count, piece in enumerate(_decoded(table, file, encoding)):
-        text = rest + newlines.decode(piece if count else piece.removeprefix("\ufeff"))
+    for count, (piece, is_last) in enumerate(_decoded(table, file, encoding)):
+        text = rest + newlines.decode(piece if count else piece.removeprefix("\ufeff"), is_last)
+        if is_last and text and not text.endswith("\n"):
+            text += "\n"
         end = text.rfind("\n") + 1
         if end:
             yield text[:end]
         rest = text[end:]
         if len(rest) > LONGEST_LINE:
             raise Problem(f"{table.name} has a line of over {LONGEST_LINE:,} characters: it is not a table.")
-    if rest:
-        yield rest + "\n"
 
 
-def _decoded(table: Table, file: IO[bytes], encoding: str | None) -> Iterator[str]:
-    decoder = None
+def _decoded(table: Table, file: IO[bytes], encoding: str | None) -> Iterator[tuple[str, bool]]:
+    """Each piece of the text, and whether it is the last."""
+    decoder, is_last = None, False
     try:
-        while chunk := file.read(BLOCK_BYTES):
+        while not is_last:
+            chunk = file.read(BLOCK_BYTES)
+            is_last = len(chunk) < BLOCK_BYTES
             if encoding is None and chunk.isascii() and b"\0" not in chunk:
-                yield chunk.decode()  # ASCII does not tell encodings apart, so the choice can wait
+                yield chunk.decode(), is_last  # ASCII does not tell encodings apart, so the choice can wait
                 continue
             encoding = encoding or _detect(table, chunk)
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
-            yield decoder.decode(chunk)
-        if decoder:
-            yield decoder.decode(b"", final=True)
+            yield decoder.decode(chunk, is_last), is_last
     except UnicodeError as error:
         raise Problem(
             f"{table.name} is not all {encoding} text ({getattr(error, 'reason', error)}). "
-            "Name its encoding, as in "
-            "--encoding shift_jis, or save it as UTF-8."
+            "Name its encoding, as in --encoding shift_jis, or save it as UTF-8."
         ) from None
 
 
 def _detect(table: Table, chunk: bytes) -> str:
+    import chardet
+
     # Among all the encodings there are, a few accents fit many. --encoding reaches the others.
     encoding = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:

@@ -24,6 +24,12 @@ def cell_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
+def narrowed(numbers: pl.Series) -> pl.Series:
+    """Whole numbers as integers, which is how an id should be shown."""
+    is_whole = ((numbers == numbers.floor()) & (numbers.abs() < _WHOLE)).all()
+    return numbers.cast(pl.Int64) if is_whole else numbers
+
+
 def column_of(name: str, values: Sequence[Any]) -> pl.Series:
     """A column of the type that all of `values` share, or else of text."""
     values = [(value.strip() or None) if type(value) is str else value for value in values]
@@ -34,9 +40,7 @@ def column_of(name: str, values: Sequence[Any]) -> pl.Series:
         and kinds <= {int, float}
         and all(abs(value) < _WHOLE for value in present if type(value) is int)
     ):
-        numbers = pl.Series(name, values, pl.Float64)
-        is_whole = ((numbers == numbers.floor()) & (numbers.abs() < _WHOLE)).all()
-        return numbers.cast(pl.Int64) if is_whole else numbers
+        return narrowed(pl.Series(name, values, pl.Float64))
     if kinds in ({str}, {bool}, {datetime.date}, {datetime.datetime}):
         return pl.Series(name, values)
     return pl.Series(name, [cell_text(value) or None for value in values], pl.String if kinds else pl.Null)

@@ -1,12 +1,15 @@
 """Excel and OpenDocument workbooks. A sheet is read whole: it holds a million rows at most."""
 
-from typing import IO, Any
+import functools
+import itertools
+from typing import IO
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nearwise.cli.errors import Problem, did_you_mean, listed, quoted
+from nearwise.cli.errors import Problem, did_you_mean, first_line, listed, quoted
 from nearwise.cli.tables.layout import HEAD_ROWS, count_names, lay_out, trimmed
+from nearwise.cli.tables.limits import MOST_CELLS_AT_ONCE, check_shape
 from nearwise.cli.tables.table import Batch, Hints, Table
 from nearwise.cli.tables.values import cell_text, column_of
 
@@ -14,58 +17,63 @@ from nearwise.cli.tables.values import cell_text, column_of
 def read_workbook(table: Table, file: IO[bytes], hints: Hints) -> None:
     try:
         book = CalamineWorkbook.from_filelike(file)
-        name = _choose_sheet(book, table, hints)
-        grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        sheet = _choose_sheet(book, table, hints)
     except CalamineError as error:
+        if str(error).startswith("Cell limit"):
+            raise Problem(
+                f"A sheet of {table.name} spans over {MOST_CELLS_AT_ONCE:,} cells, counting the empty ones. "
+                "Delete any stray cell far from the table, or pick another sheet with --sheet."
+            ) from None
         raise Problem(
-            f"{table.name} is damaged, protected by a password or not a workbook: {error}"
+            f"{table.name} is damaged, protected by a password or not a workbook: {first_line(error)}"
         ) from None
     if len(book.sheet_names) > 1 and hints.sheet is None:
-        table.notes.append(f"Read sheet {quoted(name)} of {len(book.sheet_names)}; --sheet picks another.")
-    layout = lay_out(table, _head(grid), hints)
+        table.notes.append(
+            f"Read sheet {quoted(sheet.name)} of {len(book.sheet_names)}; --sheet picks another."
+        )
+    layout = lay_out(table, _head(table, sheet), hints)
     start, end = layout.kept[0], layout.kept[-1] + 1
-    lines = [
-        line
-        for line, row in enumerate(grid[layout.start :], layout.start + 1)
-        if line not in hints.skip and any(map(cell_text, row[start:end]))
-    ]
+    rows = {
+        line: row
+        for line, row in enumerate(sheet.iter_rows(), 1)
+        if line > layout.start and line not in hints.skip and any(map(cell_text, row[start:end]))
+    }
     columns = [
-        column_of(column, [grid[line - 1][at] for line in lines])
-        for column, at in zip(table.columns, layout.kept)
+        column_of(name, [row[at] for row in rows.values()]) for name, at in zip(table.columns, layout.kept)
     ]
-    table.batches = trimmed(table, iter([Batch.of(pl.DataFrame(columns), lines)]))
+    table.batches = trimmed(table, iter([Batch.of(pl.DataFrame(columns), list(rows))]))
 
 
-def _head(grid: list[list[Any]]) -> list[list[str]]:
-    return [[cell_text(value) for value in row] for row in grid[:HEAD_ROWS]]
+def _head(table: Table, sheet: CalamineSheet) -> list[list[str]]:
+    if sheet.end is None:
+        return []
+    check_shape(table.name, sheet.end[0] + 1, sheet.width)  # `iter_rows` starts from the sheet's first row
+    return [list(map(cell_text, row)) for row in itertools.islice(sheet.iter_rows(), HEAD_ROWS)]
 
 
-def _choose_sheet(book: CalamineWorkbook, table: Table, hints: Hints) -> str:
+def _choose_sheet(book: CalamineWorkbook, table: Table, hints: Hints) -> CalamineSheet:
     """The sheet that is asked for; or the first that has the most of the names; or the largest."""
-    names = book.sheet_names
+    names, read = book.sheet_names, functools.partial(book.get_sheet_by_name, load_merged_cells=False)
     if hints.sheet is not None:
-        choices = {str(at + 1): name for at, name in enumerate(names)} | {
-            name.casefold(): name for name in names
-        }
+        choices = {str(number): name for number, name in enumerate(names, 1)}
+        choices |= {name.casefold(): name for name in names}
         if hints.sheet.casefold() not in choices:
             raise Problem(
                 f"{table.name} has no sheet {quoted(hints.sheet)}.{did_you_mean(hints.sheet, names)} "
                 f"Its sheets are {listed(names)}."
             )
-        return choices[hints.sheet.casefold()]
+        return read(choices[hints.sheet.casefold()])
     shown = [
         sheet.name
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    if len(shown) <= 1:
-        return (shown or names)[0]
+    if not names:
+        raise Problem(f"{table.name} has no sheet.")
 
-    def promise(name: str) -> tuple[int, int]:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        head = _head(sheet.to_python(nrows=HEAD_ROWS))
-        found = max((count_names(row, hints.names) for row in head), default=0)
+    def promise(sheet: CalamineSheet) -> tuple[int, int]:
+        found = max((count_names(row, hints.names) for row in _head(table, sheet)), default=0)
         # A sheet of notes may list the names, so size counts too, though only by its order of magnitude.
         return found, len(str(sheet.height * sheet.width))
 
-    return max(shown, key=promise)
+    return max(map(read, shown or names[:1]), key=promise)

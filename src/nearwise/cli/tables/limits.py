@@ -1,0 +1,51 @@
+"""How large a table may be. A small file can stand for a huge one, so sizes are checked before use."""
+
+import math
+import os
+import sys
+
+import polars as pl
+
+from nearwise.cli.errors import Problem
+
+MOST_COLUMNS = 100_000
+MOST_CELLS_AT_ONCE = 100_000_000  # which is also the workbook reader's own limit
+LONGEST_CELL = 10_000_000
+LONGEST_LINE = 100_000_000
+_CELL_BYTES = 16  # what Polars takes for a cell of text, even an empty one
+
+
+def check_shape(name: str, rows: int, columns: int) -> None:
+    """For rows that are about to be filled out with empty cells."""
+    if columns > MOST_COLUMNS:
+        raise Problem(f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if rows * columns > MOST_CELLS_AT_ONCE:
+        raise Problem(
+            f"{name} spans {rows:,} rows by {columns:,} columns. The limit is {MOST_CELLS_AT_ONCE:,} cells "
+            "at once, counting the empty ones."
+        )
+
+
+def size_of(cells: pl.DataFrame) -> float:
+    return max(_CELL_BYTES * cells.height * cells.width, cells.estimated_size())
+
+
+def check_memory(name: str, held: float, fraction_read: float | None = None) -> None:
+    """Polars ends the process if memory runs out. Half is kept for the work that is done on `held` bytes."""
+    memory = _memory()
+    # What the whole will take is only an estimate, so it must be further out.
+    if held > memory / 2 or held / (fraction_read or 1) > memory:
+        raise Problem(
+            f"{name} is too large to hold in {memory / 1e9:.1f} GB of memory. Use fewer rows or columns."
+        )
+
+
+def _memory() -> float:
+    """The bytes that the machine has, or that `ulimit` allows."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([machine, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
