@@ -10,8 +10,10 @@ import pytest
 from sklearn import metrics
 
 import nearwise
-from nearwise.cli.columns.spelling import Spelling
-from nearwise.cli.predictor import Predictor, bind, predict_batch
+from nearwise.cli.binding import bind
+from nearwise.cli.commands.predict import predict_batch
+from nearwise.cli.options import Reading
+from nearwise.cli.predictor import Predictor
 from nearwise.cli.tables import text
 from nearwise.cli.tables.reading import open_table
 from nearwise.cli.tables.table import Hints
@@ -158,7 +160,7 @@ def test_models_saved_from_python_work_with_the_commands(run, write, make, has_n
 def test_a_batch_can_be_predicted_in_another_process(birds):
     predictor = Predictor.load(str(birds / "kind.nearwise"))
     with open_table(str(birds / "new.csv"), Hints(predictor.names)) as table:
-        binding, batches = bind(predictor, table, Spelling())
+        binding, batches = bind(predictor, table, Reading())
         job = (predictor, binding, next(batches))
     assert predict_batch(*pickle.loads(pickle.dumps(job))).equals(predict_batch(*job))
 
@@ -173,7 +175,9 @@ def test_evaluate_agrees_with_scikit_learn_on_classes(run, birds):
     assert facts["accuracy"] == pytest.approx(metrics.accuracy_score(actual, predicted))
     assert facts["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(actual, predicted))
     assert facts["confusion_matrix"] == metrics.confusion_matrix(actual, predicted, labels=labels).tolist()
-    expected = metrics.precision_recall_fscore_support(actual, predicted, labels=labels, zero_division=0)
+    expected = metrics.precision_recall_fscore_support(
+        actual, predicted, labels=labels, average=None, zero_division=0
+    )
     for key, values in zip(("precision", "recall", "f1", "rows"), expected):
         assert [each[key] or 0 for each in facts["classes"]] == pytest.approx(values)
     assert facts["warnings"] == ["The model never saw 'owl', and so gets 1 row wrong."]

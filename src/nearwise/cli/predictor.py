@@ -1,23 +1,24 @@
-"""A saved model applied to tables: its own column types rule, whatever a new file looks like."""
+"""A saved model of any kind, as the commands see it."""
 
-import dataclasses
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 import nearwise
-from nearwise.cli.columns.categories import to_levels
-from nearwise.cli.columns.convert import convert, learn_spelling
-from nearwise.cli.columns.spelling import Spelling, as_text
-from nearwise.cli.errors import Problem, counted, did_you_mean, listed, quoted
-from nearwise.cli.tables.names import made_distinct, match_names
-from nearwise.cli.tables.table import Batch, Table, positional_name
+from nearwise.cli import process
+from nearwise.cli.errors import Problem
+from nearwise.cli.tables.table import positional_name
 
 SOURCE = "table"  # the key in a model's `metadata_` for what `fit` has noted of the training file
+
+
+class Outcome(NamedTuple):
+    prediction: np.ndarray
+    probabilities: np.ndarray | None
+    interval: np.ndarray | None
+    is_unusual: np.ndarray | None
 
 
 class Predictor:
@@ -48,6 +49,7 @@ class Predictor:
     def load(cls, path: str, device: str = "cpu") -> "Predictor":
         if path.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz")):
             raise Problem(f"{path} looks like a table. The model comes first, and then the table.")
+        process.import_scikit_learn()
         return cls(nearwise.load(path, device))
 
     @property
@@ -55,150 +57,36 @@ class Predictor:
         """The names that would mark a table's header."""
         return [*self.inputs, *filter(None, [self.target])]
 
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The classes as text."""
+        return [str(label) for label in self.model.classes_]
 
-@dataclass(frozen=True)
-class Binding:
-    """How one table meets a model. It is settled from the first rows, so that batches are independent."""
+    def class_codes(self, labels: np.ndarray) -> np.ndarray:
+        """The position of each label among the model's classes."""
+        return np.searchsorted(self.model.classes_, labels)
 
-    columns: Mapping[
-        str, str
-    ]  # the table's column for each of the model's, and for the target if it is there
-    target: str | None
-    spelling: Spelling
-
-
-def bind(
-    predictor: Predictor, table: Table, stated: Spelling, by_position: bool = False, target: str | None = None
-) -> tuple[Binding, Iterator[Batch]]:
-    """The binding, and the table's batches. `target` is a column of answers that will be read too."""
-    first = next(table.batches)
-    columns = _match(predictor, table, by_position)
-    target = target or columns.get(predictor.target or "")
-    kinds = {columns[name]: kind for name, kind in predictor.kinds.items()}
-    if target and predictor.classes is None:
-        kinds[target] = "number"
-    stated = dataclasses.replace(stated, missing=stated.missing.union(predictor.source.get("missing", ())))
-    spelling = learn_spelling(stated, first.cells, kinds, table.separator, predictor.source)
-    return Binding(columns, target, spelling), itertools.chain([first], table.batches)
-
-
-def _match(predictor: Predictor, table: Table, by_position: bool) -> dict[str, str]:
-    matches = match_names(predictor.names, table.columns) if table.has_header else {}
-    absent = [name for name in predictor.kinds if name not in matches]
-    if not absent:
-        return matches
-    if predictor.is_positional or by_position:
-        with_target = predictor.source.get("columns") or [*predictor.inputs, predictor.target or ""]
-        for names in (predictor.inputs, with_target):
-            if len(names) == len(table.columns):
-                return dict(zip(names, table.columns))
-        raise Problem(
-            f"Columns are matched by position here, so {table.name} must have {len(predictor.inputs)} of "
-            "them, or "
-            f"{len(with_target)} with the target. It has {len(table.columns)}."
-        )
-    if not table.has_header:
-        raise Problem(
-            f"{table.name} seems to have no header, and the model needs {listed(absent)}. Add a header, "
-            "or pass "
-            "--no-header if its columns are in the order of the training table."
-        )
-    spare = [column for column in table.columns if column not in matches.values()]
-    raise Problem(
-        f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
-        f"{listed([quoted(name) for name in absent])}.{did_you_mean(absent[0], spare)} "
-        f"It has {listed(table.columns, 20)}."
-    )
-
-
-def read_inputs(predictor: Predictor, binding: Binding, batch: Batch) -> Any:
-    """The batch's rows in the form that the model takes."""
-    columns = []
-    for name, kind in predictor.kinds.items():
-        column = binding.columns[name]
-        if kind == "category":
-            values = read_categories(
-                predictor, binding, batch.cells.get_column(column), predictor.levels[name]
+    def assess(self, inputs: Any, coverage: float) -> Outcome:
+        if self.is_automatic:
+            found = self.model.assess(inputs, coverage)
+            return Outcome(
+                found.prediction, found.probabilities, found.interval, found.is_far | found.is_empty
             )
-        else:
-            values = convert(batch, column, kind, binding.spelling)
-        if not predictor.is_automatic and values.has_nulls() and predictor.model.metric != "nan_euclidean":
-            raise Problem(
-                f"In {batch.place(values.is_null().arg_true()[0])}, column {quoted(column)} has no value, "
-                "which a "
-                f"{type(predictor.model).__name__} cannot do without. A model from `nearwise fit` can."
-            )
-        columns.append(values.alias(name))
-    frame = pl.DataFrame(columns)
-    if hasattr(predictor.model, "feature_names_in_"):
-        return frame
-    # A model that was fitted to an array goes by position, so even the columns that it left out need a place.
-    frame = frame.select(
-        pl.col(name) if name in frame else pl.lit(np.nan).alias(name) for name in predictor.inputs
-    )
-    return frame if predictor.is_automatic else frame.to_numpy()
+        prediction = self.model.predict(inputs)
+        if prediction.ndim > 1:
+            raise Problem("The model predicts several columns at once, which only Python can ask of it.")
+        return Outcome(
+            prediction, None if self.classes is None else self.model.predict_proba(inputs), None, None
+        )
+
+    def no_outcome(self) -> Outcome:
+        """That of no rows, which not every model can be asked for."""
+        flags = np.empty(0, np.bool_) if self.is_automatic else None
+        if self.classes is not None:
+            return Outcome(self.classes[:0], np.empty((0, len(self.classes))), None, flags)
+        return Outcome(np.empty(0), None, np.empty((0, 2)) if self.is_automatic else None, flags)
 
 
-def read_categories(
-    predictor: Predictor, binding: Binding, column: pl.Series, levels: Sequence[str]
-) -> pl.Series:
-    text = as_text(binding.spelling.without_missing(column))
-    return to_levels(text, levels, predictor.source.get("keep_case", False))
-
-
-class Outcome(NamedTuple):
-    prediction: np.ndarray
-    probabilities: np.ndarray | None
-    interval: np.ndarray | None
-    is_unusual: np.ndarray | None
-
-
-def assess(predictor: Predictor, inputs: Any, coverage: float) -> Outcome:
-    model, is_classifier = predictor.model, predictor.classes is not None
-    if predictor.is_automatic:
-        found = model.assess(inputs) if is_classifier else model.assess(inputs, coverage=coverage)
-        return Outcome(found.prediction, found.probabilities, found.interval, found.is_far | found.is_empty)
-    prediction = model.predict(inputs)
-    if prediction.ndim > 1:
-        raise Problem("The model predicts several columns at once, which only Python can ask of it.")
-    return Outcome(prediction, model.predict_proba(inputs) if is_classifier else None, None, None)
-
-
-def _no_outcome(predictor: Predictor) -> Outcome:
-    flags = np.empty(0, np.bool_) if predictor.is_automatic else None
-    if predictor.classes is not None:
-        return Outcome(predictor.classes[:0], np.empty((0, len(predictor.classes))), None, flags)
-    return Outcome(np.empty(0), None, np.empty((0, 2)) if predictor.is_automatic else None, flags)
-
-
-def predict_batch(
-    predictor: Predictor, binding: Binding, batch: Batch, coverage: float = 0.9, each_class: bool = False
-) -> pl.DataFrame:
-    """The batch's cells, then the predictions. It keeps no state, so batches can go to other processes."""
-    if batch.cells.is_empty():
-        outcome = _no_outcome(predictor)
-    else:
-        outcome = assess(predictor, read_inputs(predictor, binding, batch), coverage)
-    added: dict[str, Any] = {"prediction": outcome.prediction}
-    if outcome.probabilities is not None:
-        labels = pl.Series(predictor.model.classes_.tolist())
-        chosen = class_codes(predictor, outcome.prediction)
-        added = {
-            "prediction": labels.gather(chosen),
-            "probability": outcome.probabilities[np.arange(len(chosen)), chosen].round(6),
-        }
-        if each_class:
-            added |= {
-                f"probability_{label}": each.round(6) for label, each in zip(labels, outcome.probabilities.T)
-            }
-    if outcome.interval is not None:
-        added["lower"], added["upper"] = outcome.interval.T
-    if outcome.is_unusual is not None:
-        added["unusual"] = outcome.is_unusual
-    names = made_distinct(list(added), taken=batch.cells.columns)
-    return batch.cells.hstack([pl.Series(name, values) for name, values in zip(names, added.values())])
-
-
-def class_codes(predictor: Predictor, labels: np.ndarray) -> np.ndarray:
-    """The position of each label among the model's classes."""
-    return np.searchsorted(predictor.model.classes_, labels)
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
+        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {coverage:g}.")

@@ -28,12 +28,9 @@ def worst_mistakes(trial: Trial, row_numbers: Any = None) -> list[Mistake]:
     wrong = np.flatnonzero(trial.actual != trial.predicted)
     if not hasattr(trial.model, "classes_"):
         wrong = wrong[np.argsort(-np.abs(trial.actual - trial.predicted)[wrong], kind="stable")[:_SHOWN]]
-    elif trial.probabilities is not None:
-        is_true_class = trial.model.classes_ == trial.actual[wrong, None]
-        wrong = wrong[
-            np.argsort((trial.probabilities[wrong] * is_true_class).sum(axis=1), kind="stable")[:_SHOWN]
-        ]
-    else:  # held-out rows come without probabilities, so some are explained in order to be ranked
+    elif trial.true_shares is not None:
+        wrong = wrong[np.argsort(trial.true_shares[wrong], kind="stable")[:_SHOWN]]
+    else:  # held-out rows come without shares, so some are explained in order to be ranked
         wrong = wrong[sample(len(wrong), _EXAMINED)]
     explained = [(at, trial.explain(at)) for at in wrong.tolist()]
     if hasattr(trial.model, "classes_"):

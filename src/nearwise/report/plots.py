@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CLASSES, MOST_COLUMNS, MOST_POINTS = 12, 12, 3000
+_ROUND_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def plot_k_scores(model: Any, *, ax: "Axes | None" = None) -> "Figure":
@@ -27,9 +28,7 @@ def plot_k_scores(model: Any, *, ax: "Axes | None" = None) -> "Figure":
     )
     ax.set_xscale("log")
     span = [*ks, chosen]
-    ticks = [k for k in (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000) if min(span) <= k <= max(span)] or [
-        chosen
-    ]
+    ticks = [k for k in _ROUND_KS if min(span) <= k <= max(span)] or [chosen]
     ax.set_xticks(ticks, map(str, ticks))
     ax.minorticks_off()
     ax.grid(axis="y", color=RULE, linewidth=0.5)

@@ -59,8 +59,7 @@ def estimate(model: Any) -> str:
     if hasattr(model, "classes_"):
         return (
             f"Accuracy {percent(score)} (give or take {100 * error:.1f} points) on rows that no choice has "
-            "seen, "
-            f"against {percent(baseline)} for always guessing the commonest class."
+            f"seen, against {percent(baseline)} for always guessing the commonest class."
         )
     return (
         f"R² {score:.3f} (give or take {error:.3f}) on rows that no choice has seen, "
@@ -112,8 +111,7 @@ def overlap(model: Any, seen: int, total: int, rest: ClassScores | NumberScores 
     name, score, _ = figures(rest, 0)[0]
     return (
         f"{seen:,} of these {total:,} rows {'is' if seen == 1 else 'are'} also among the training rows, "
-        "which can flatter the model. "
-        f"{name} on the other {total - seen:,} is {score}."
+        f"which can flatter the model. {name} on the other {total - seen:,} is {score}."
     )
 
 

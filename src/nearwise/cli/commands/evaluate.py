@@ -9,10 +9,11 @@ import polars as pl
 
 from nearwise import report
 from nearwise.cli import files, terminal
+from nearwise.cli.binding import Binding, bind, read_categories, read_inputs
 from nearwise.cli.columns.convert import convert
 from nearwise.cli.errors import Problem, counted, listed, quoted
 from nearwise.cli.options import Evaluate, Reading
-from nearwise.cli.predictor import Binding, Predictor, assess, bind, class_codes, read_categories, read_inputs
+from nearwise.cli.predictor import Predictor, check_coverage
 from nearwise.cli.tables.names import find_column
 from nearwise.cli.tables.table import Batch
 from nearwise.cli.terminal import heading, say, say_table
@@ -31,8 +32,7 @@ class Tried(NamedTuple):
 
 def run(request: Evaluate, reading: Reading) -> None:
     files.check_outputs([request.report], [request.model, request.table])
-    if not 0 < request.coverage < 1:
-        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
+    check_coverage(request.coverage)
     with terminal.working() as progress:
         predictor = Predictor.load(request.model, request.device)
         if request.report and not predictor.is_automatic:
@@ -43,13 +43,11 @@ def run(request: Evaluate, reading: Reading) -> None:
             request.table, reading, [*predictor.names, *filter(None, [request.target])]
         ) as table:
             target = request.target and find_column(request.target, table.columns, table.has_header)
-            binding, batches = bind(
-                predictor, table, files.stated_spelling(reading), reading.header is False, target
-            )
+            binding, batches = bind(predictor, table, reading, target)
             if binding.target is None:
+                named = f" named {quoted(predictor.target)}" if predictor.target else ""
                 raise Problem(
-                    f"{table.name} has no column of "
-                    f"answers{f' named {quoted(predictor.target)}' * bool(predictor.target)}. "
+                    f"{table.name} has no column of answers{named}. "
                     "Name one with --target, or use `nearwise predict` if there is none."
                 )
             parts, total = [], 0
@@ -80,28 +78,20 @@ def run(request: Evaluate, reading: Reading) -> None:
         _tell_classes(scores)
 
 
-def _labels(predictor: Predictor) -> list[str]:
-    return [str(label) for label in predictor.model.classes_]
-
-
 def _try_batch(predictor: Predictor, binding: Binding, batch: Batch, request: Evaluate) -> list[Tried]:
     assert binding.target is not None
     if predictor.classes is None:
         actual = convert(batch, binding.target, "number", binding.spelling)
     else:
-        actual = read_categories(
-            predictor, binding, batch.cells.get_column(binding.target), _labels(predictor)
-        )
+        actual = read_categories(predictor, binding, batch.cells[binding.target], predictor.labels)
     batch = batch.where(actual.is_not_null())
     if batch.cells.is_empty():
         return []
     inputs = read_inputs(predictor, binding, batch)
-    outcome = assess(predictor, inputs, request.coverage)
+    outcome = predictor.assess(inputs, request.coverage)
     results = {"row": batch.rows, "actual": actual.drop_nulls(), "predicted": outcome.prediction}
     if predictor.classes is not None:
-        results["predicted"] = pl.Series(_labels(predictor)).gather(
-            class_codes(predictor, outcome.prediction)
-        )
+        results["predicted"] = pl.Series(predictor.labels).gather(predictor.class_codes(outcome.prediction))
     if outcome.interval is not None:
         results["lower"], results["upper"] = outcome.interval.T
     if predictor.is_automatic:
@@ -112,7 +102,7 @@ def _try_batch(predictor: Predictor, binding: Binding, batch: Batch, request: Ev
 def _scores(predictor: Predictor, results: pl.DataFrame) -> ClassScores | NumberScores:
     actual, predicted = results["actual"].to_numpy(), results["predicted"].to_numpy()
     if predictor.classes is not None:
-        return score_classes(actual, predicted, _labels(predictor))
+        return score_classes(actual, predicted, predictor.labels)
     return score_numbers(
         actual, predicted, results["lower", "upper"].to_numpy() if "lower" in results else None
     )
@@ -121,11 +111,11 @@ def _scores(predictor: Predictor, results: pl.DataFrame) -> ClassScores | Number
 def _warnings(predictor: Predictor, results: pl.DataFrame) -> list[str]:
     warnings = []
     if predictor.classes is not None:
-        strange = results["actual"].filter(~results["actual"].is_in(_labels(predictor)))
+        strange = results["actual"].filter(~results["actual"].is_in(predictor.labels))
         names = listed([quoted(label) for label in strange.unique(maintain_order=True)])
         if len(strange) == results.height:
             raise Problem(
-                f"None of the answers ({names}) is one of the model's classes: {listed(_labels(predictor))}."
+                f"None of the answers ({names}) is one of the model's classes: {listed(predictor.labels)}."
             )
         if len(strange):
             warnings.append(f"The model never saw {names}, and so gets {counted(len(strange), 'row')} wrong.")
@@ -141,7 +131,7 @@ def _write_report(
 ) -> None:
     actual = results["actual"].to_numpy()
     if predictor.classes is not None:
-        known = dict(zip(_labels(predictor), predictor.classes.tolist()))
+        known = dict(zip(predictor.labels, predictor.classes.tolist()))
         actual = np.array([known.get(label, label) for label in actual], object)
     report.write_report(
         predictor.model,

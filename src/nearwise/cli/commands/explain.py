@@ -4,9 +4,10 @@ import dataclasses
 from typing import Any
 
 from nearwise.cli import files, terminal
+from nearwise.cli.binding import bind, read_inputs
 from nearwise.cli.errors import Problem, counted
 from nearwise.cli.options import Explain, Reading
-from nearwise.cli.predictor import Predictor, bind, read_inputs
+from nearwise.cli.predictor import Predictor
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.report import words
 from nearwise.report.words import figure, percent, value
@@ -20,7 +21,7 @@ def run(request: Explain, reading: Reading) -> None:
         if not hasattr(predictor.model, "explain"):
             raise Problem(f"A {type(predictor.model).__name__} cannot explain its predictions.")
         with files.opened(request.table, reading, predictor.names) as table:
-            binding, batches = bind(predictor, table, files.stated_spelling(reading), reading.header is False)
+            binding, batches = bind(predictor, table, reading)
             count = 0
             for batch in batches:
                 count += batch.cells.height

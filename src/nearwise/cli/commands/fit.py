@@ -7,7 +7,7 @@ from typing import Any
 
 import nearwise
 from nearwise import report
-from nearwise.cli import files, terminal
+from nearwise.cli import files, process, terminal
 from nearwise.cli.columns.spelling import MISSING_WORDS
 from nearwise.cli.errors import Problem, counted, listed, quoted
 from nearwise.cli.options import Fit, Reading
@@ -27,6 +27,7 @@ def run(request: Fit, reading: Reading) -> None:
     with files.opened(request.table, reading, [request.target]) as table:
         training = read_training(table, request, files.stated_spelling(reading))
 
+    process.import_scikit_learn()
     with terminal.working() as progress:
         model = _unfitted(request, training, progress).fit(training.frame, training.targets)
         model.set_params(progress=None).metadata_[SOURCE] = training.source

@@ -3,13 +3,16 @@
 import functools
 import sys
 from collections.abc import Iterator
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nearwise.cli import files, terminal
-from nearwise.cli.errors import Problem, counted, quoted
+from nearwise.cli.binding import Binding, bind, read_inputs
+from nearwise.cli.errors import counted, quoted
 from nearwise.cli.options import Predict, Reading
-from nearwise.cli.predictor import Binding, Predictor, bind, predict_batch
+from nearwise.cli.predictor import Predictor, check_coverage
 from nearwise.cli.tables.names import made_distinct
 from nearwise.cli.tables.table import Batch
 from nearwise.cli.tables.writing import output_format, write_table
@@ -19,8 +22,7 @@ def run(request: Predict, reading: Reading) -> None:
     output = None if request.output == "-" else request.output
     form = output_format(output, "jsonl" if request.json else request.format)
     files.check_outputs([output], [request.model, request.table], may_be_stream=True)
-    if not 0 < request.coverage < 1:
-        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {request.coverage:g}.")
+    check_coverage(request.coverage)
     rows, unusual, is_unbounded = 0, 0, False
 
     def frames() -> Iterator[pl.DataFrame]:
@@ -41,7 +43,7 @@ def run(request: Predict, reading: Reading) -> None:
     with terminal.working(with_bar=output is not None or not sys.stdout.isatty()) as progress:
         predictor = Predictor.load(request.model, request.device)
         with files.opened(request.table, reading, predictor.names) as table:
-            binding, batches = bind(predictor, table, files.stated_spelling(reading), reading.header is False)
+            binding, batches = bind(predictor, table, reading)
             write_table(frames(), output, form)
 
     if output is not None:
@@ -67,3 +69,31 @@ def _predicted(
     from nearwise.distributed.broadcast import map_at
 
     return map_at(request.scheduler, work, batches)
+
+
+def predict_batch(
+    predictor: Predictor, binding: Binding, batch: Batch, coverage: float = 0.9, each_class: bool = False
+) -> pl.DataFrame:
+    """The batch's cells, then the predictions. It keeps no state, so batches can go to other processes."""
+    if batch.cells.is_empty():
+        outcome = predictor.no_outcome()
+    else:
+        outcome = predictor.assess(read_inputs(predictor, binding, batch), coverage)
+    added: dict[str, Any] = {"prediction": outcome.prediction}
+    if outcome.probabilities is not None:
+        labels = pl.Series(predictor.model.classes_.tolist())
+        chosen = predictor.class_codes(outcome.prediction)
+        added = {
+            "prediction": labels.gather(chosen),
+            "probability": outcome.probabilities[np.arange(len(chosen)), chosen].round(6),
+        }
+        if each_class:
+            added |= {
+                f"probability_{label}": each.round(6) for label, each in zip(labels, outcome.probabilities.T)
+            }
+    if outcome.interval is not None:
+        added["lower"], added["upper"] = outcome.interval.T
+    if outcome.is_unusual is not None:
+        added["unusual"] = outcome.is_unusual
+    names = made_distinct(list(added), taken=batch.cells.columns)
+    return batch.cells.hstack([pl.Series(name, values) for name, values in zip(names, added.values())])

@@ -1,0 +1,107 @@
+"""A table read for a saved model: the model's column types rule, whatever the file looks like."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nearwise.cli.columns.categories import to_levels
+from nearwise.cli.columns.convert import convert, learn_spelling
+from nearwise.cli.columns.spelling import Spelling, as_text
+from nearwise.cli.errors import Problem, counted, did_you_mean, listed, quoted
+from nearwise.cli.files import stated_spelling
+from nearwise.cli.options import Reading
+from nearwise.cli.predictor import Predictor
+from nearwise.cli.tables.names import match_names
+from nearwise.cli.tables.table import Batch, Table
+from nearwise.report.trial import rows_at_once
+
+
+@dataclass(frozen=True)
+class Binding:
+    """How one table meets a model. It is settled from the first rows, so that batches are independent."""
+
+    columns: Mapping[str, str]  # the table's column for each of the model's
+    target: str | None
+    spelling: Spelling
+
+
+def bind(
+    predictor: Predictor, table: Table, reading: Reading, target: str | None = None
+) -> tuple[Binding, Iterator[Batch]]:
+    """The binding, and the table's batches. `target` is a column of answers that will be read too."""
+    first, stated = next(table.batches), stated_spelling(reading)
+    columns = _match(predictor, table, by_position=reading.header is False)
+    target = target or columns.get(predictor.target or "")
+    kinds = {columns[name]: kind for name, kind in predictor.kinds.items()}
+    if target and predictor.classes is None:
+        kinds[target] = "number"
+    stated = dataclasses.replace(stated, missing=stated.missing.union(predictor.source.get("missing", ())))
+    spelling = learn_spelling(stated, first.cells, kinds, table.separator, predictor.source)
+    size = rows_at_once(predictor.model)
+    pieces = (piece for batch in itertools.chain([first], table.batches) for piece in batch.pieces(size))
+    return Binding(columns, target, spelling), pieces
+
+
+def _match(predictor: Predictor, table: Table, by_position: bool) -> dict[str, str]:
+    matches = match_names(predictor.names, table.columns) if table.has_header else {}
+    absent = [name for name in predictor.kinds if name not in matches]
+    if not absent:
+        return matches
+    if predictor.is_positional or by_position:
+        with_target = predictor.source.get("columns") or [*predictor.inputs, predictor.target or ""]
+        for names in (predictor.inputs, with_target):
+            if len(names) == len(table.columns):
+                return dict(zip(names, table.columns))
+        raise Problem(
+            f"Columns are matched by position here, so {table.name} must have {len(predictor.inputs)} of "
+            f"them, or {len(with_target)} with the target. It has {len(table.columns)}."
+        )
+    if not table.has_header:
+        raise Problem(
+            f"{table.name} seems to have no header, and the model needs {listed(absent)}. Add a header, "
+            "or pass --no-header if its columns are in the order of the training table."
+        )
+    spare = [column for column in table.columns if column not in matches.values()]
+    raise Problem(
+        f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
+        f"{listed([quoted(name) for name in absent])}.{did_you_mean(absent[0], spare)} "
+        f"It has {listed(table.columns, 20)}."
+    )
+
+
+def read_inputs(predictor: Predictor, binding: Binding, batch: Batch) -> Any:
+    """The batch's rows in the form that the model takes."""
+    columns = []
+    for name, kind in predictor.kinds.items():
+        column = binding.columns[name]
+        if kind == "category":
+            values = read_categories(predictor, binding, batch.cells[column], predictor.levels[name])
+        else:
+            values = convert(batch, column, kind, binding.spelling)
+        if not predictor.is_automatic and values.has_nulls() and predictor.model.metric != "nan_euclidean":
+            raise Problem(
+                f"In {batch.place(values.is_null().arg_true()[0])}, column {quoted(column)} has no value, "
+                f"which a {type(predictor.model).__name__} cannot do without. "
+                "A model from `nearwise fit` can."
+            )
+        columns.append(values.alias(name))
+    frame = pl.DataFrame(columns)
+    if hasattr(predictor.model, "feature_names_in_"):
+        return frame
+    # A model that was fitted to an array goes by position, so even the columns that it left out need a place.
+    frame = frame.select(
+        pl.col(name) if name in frame else pl.lit(np.nan).alias(name) for name in predictor.inputs
+    )
+    return frame if predictor.is_automatic else frame.to_numpy()
+
+
+def read_categories(
+    predictor: Predictor, binding: Binding, column: pl.Series, levels: Sequence[str]
+) -> pl.Series:
+    text = as_text(binding.spelling.without_missing(column))
+    return to_levels(text, levels, predictor.source.get("keep_case", False))
