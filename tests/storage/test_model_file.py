@@ -81,9 +81,31 @@ def test_announced_classes_are_kept(tmp_path):
     assert nw.load(tmp_path / "model").predict_proba([[0]]).tolist() == [[0, 1]]
 
 
-def test_files_of_version_1_still_open():
-    index = nw.load(SAVED / "index-v1.nearwise")  # rows 0, 5 and 9, with the first removed
+def test_text_too_long_for_the_header_goes_in_an_array(tmp_path, monkeypatch):
+    monkeypatch.setattr(file, "_LONGEST_IN_HEADER", 10)
+    model = nw.KNeighborsClassifier().fit(FRAME, LABELS)
+    model.save(path := tmp_path / "model")
+    assert (
+        b"KNeighborsClassifier"
+        not in path.read_bytes()[: 8 + int.from_bytes(path.read_bytes()[:8], "little")]
+    )
+    assert_array_equal(nw.load(path).predict(FRAME), model.predict(FRAME))
+
+
+@pytest.mark.slow
+def test_more_text_than_safetensors_takes_in_a_header(tmp_path):
+    labels = np.array(['"' * 13_000_000 + end for end in "ab"], object)  # each quote is escaped twice
+    nw.KNeighborsClassifier(1).fit([[0], [1]], labels).save(tmp_path / "model")
+    assert nw.load(tmp_path / "model").classes_.tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_index_of_each_version_still_opens(version):
+    index = nw.load(SAVED / f"index-v{version}.nearwise")  # rows 0, 5 and 9, with the first removed
     assert_array_equal(index.query([[1]], 2), ([[4, 8]], [[1, 2]]))
+
+
+def test_estimators_of_version_1_still_open():
     model = nw.load(SAVED / "classifier-v1.nearwise")  # x = 0, 1, 2; y = a, b, b; weights 5, 1, 1
     assert_allclose(model.predict_proba(pd.DataFrame({"x": [0]})), [[5 / 7, 2 / 7]])
     chosen = nw.load(SAVED / "regressor-cv-v1.nearwise")  # y = x = 0 to 9
@@ -128,10 +150,8 @@ def test_every_truncation_and_changed_byte_is_noticed(tmp_path):
                 nw.load(path)
 
 
-def test_a_newer_file_says_so(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(file, "VERSION", 99)
-        nw.Index(ROWS).save(tmp_path / "index")
+def test_a_newer_file_says_so(tmp_path):
+    safetensors.numpy.save_file({}, tmp_path / "index", {"format": "nearwise", "version": "99"})
     with pytest.raises(ValueError, match="version 99, from a newer nearwise"):
         nw.load(tmp_path / "index")
 

@@ -13,8 +13,10 @@ import safetensors.numpy
 from nearwise.runtime.files import replacing
 from nearwise.storage.values import decode, encode
 
-FORMAT, VERSION = "nearwise", 1
+FORMAT, VERSION = "nearwise", 2
 
+# safetensors opens no header of over 100 MB, and quoting the description there can double its length.
+_LONGEST_IN_HEADER = 49_000_000
 _LARGEST_READ = 1 << 26  # bytes: a larger array is mapped
 _TYPES = {"BOOL": "?"} | {
     f"{kind}{8 * size}": f"<{kind.lower()}{size}"
@@ -35,12 +37,11 @@ def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, np.ndarray] = {}
     description = json.dumps(encode(model, arrays), allow_nan=False)
-    metadata = {
-        "format": FORMAT,
-        "version": str(VERSION),
-        "model": description,
-        "sha256": _checksum(description, arrays),
-    }
+    metadata = {"format": FORMAT, "sha256": _checksum(description, arrays)}
+    if len(description) <= _LONGEST_IN_HEADER:
+        metadata |= {"version": "1", "model": description}  # which older releases can open too
+    else:  # as with millions of ids
+        metadata["version"], arrays["model"] = "2", np.frombuffer(description.encode(), np.uint8)
     with replacing(path) as temporary:
         mode = temporary.stat().st_mode
         try:
@@ -67,7 +68,10 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
             arrays = _read_arrays(path, file)
     except (safetensors.SafetensorError, KeyError) as error:
         raise ValueError(f"{path} is truncated or damaged, or is not a nearwise model: {error}") from error
-    description = metadata.get("model", "")
+    if metadata["version"] == "1":
+        description = metadata.get("model", "")
+    else:
+        description = arrays.pop("model", np.empty(0)).tobytes().decode(errors="replace")
     if _checksum(description, arrays) != metadata.get("sha256"):
         raise ValueError(f"{path} was altered or damaged after it was saved: its checksum does not match.")
     try:
