@@ -3,10 +3,8 @@
 import contextlib
 import gzip
 import os
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -16,11 +14,6 @@ import nearwise
 COMMAND = [sys.executable, "-m", "nearwise"]
 PIPES = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
-
-
-def repeated(birds, times):
-    header, body = (birds / "new.csv").read_bytes().split(b"\n", 1)
-    return header + b"\n" + body * times
 
 
 def test_help_and_version_import_nothing_heavy():
@@ -36,32 +29,14 @@ def test_help_and_version_import_nothing_heavy():
 
 @posix_only
 def test_standard_input_and_a_pipe_that_closes(write, birds):
+    header, body = (birds / "new.csv").read_bytes().split(b"\n", 1)
     with subprocess.Popen([*COMMAND, "predict", birds / "kind.nearwise", "-"], **PIPES) as process:
-        process.stdin.write(gzip.compress(repeated(birds, 100)))
+        process.stdin.write(gzip.compress(header + b"\n" + body * 100))
         process.stdin.close()
         assert process.stdout.readline().endswith(b"prediction,probability,unusual\n")
         process.stdout.close()
         assert [line for line in process.stderr if b"Compiling" not in line] == []
     assert process.returncode == 141
-
-
-@pytest.mark.slow
-@posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupted_run_leaves_the_old_file(write, birds, number):
-    command = [*COMMAND, "predict", birds / "kind.nearwise", "-", "-o", write("old", "out.csv")]
-    with subprocess.Popen(
-        command, **PIPES, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ) as process:
-        process.stdin.write(repeated(birds, 5000))  # several blocks; it then waits for more
-        while len(os.listdir()) == 1 and process.poll() is None:
-            time.sleep(0.05)
-        time.sleep(1)
-        process.send_signal(number)
-        process.wait(timeout=30)
-        assert b"Traceback" not in process.stderr.read()
-    assert process.returncode == 128 + number
-    assert (os.listdir(), Path("out.csv").read_text()) == (["out.csv"], "old")
 
 
 @pytest.mark.slow

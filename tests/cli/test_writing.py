@@ -1,6 +1,7 @@
 """What is written can be read back, and stays text."""
 
 import csv
+import datetime
 import gzip
 import os
 from pathlib import Path
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 
 from nearwise.cli.errors import Problem
-from nearwise.cli.tables import writing
+from nearwise.cli.tables import sheet
 from nearwise.cli.tables.writing import output_format, write_table
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3", "\t=cmd|x", "=\nA1", '=HYPERLINK("x")', '=""&""']
@@ -30,6 +31,13 @@ def test_a_workbook_holds_text_and_numbers_but_no_formula(write):
     expected = ["=A1", *FORMULAS, *(-1.5 if cell == "-1.5" else cell for cell in HARMLESS), 12, "1.10"]
     assert [cell.value for cell in cells] == expected
     assert {cell.data_type for cell in cells} == {"s", "n"}
+
+
+def test_a_workbook_s_header_stays_text_and_its_dates_dates(write):
+    day, moment = datetime.date(2024, 1, 31), datetime.datetime(2024, 1, 31, 13, 5)
+    write_table([pl.DataFrame({"<r>x</r>": [day], "b": [moment]})], "out.xlsx", "xlsx")
+    rows = list(openpyxl.load_workbook("out.xlsx").active.values)
+    assert rows == [("<r>x</r>", "b"), (datetime.datetime(2024, 1, 31), moment)]
 
 
 def test_batches_are_joined_in_every_format(write):
@@ -58,7 +66,7 @@ def test_an_interrupted_write_leaves_the_old_file(write, form):
 
 
 def test_what_does_not_fit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(writing, "_SHEET_ROWS", 3)
+    monkeypatch.setattr(sheet, "_SHEET_ROWS", 3)
     with pytest.raises(Problem, match="A sheet holds 2 rows"):
         write_table([pl.DataFrame({"a": [1, 2, 3]})], "out.xlsx", "xlsx")
     with pytest.raises(Problem, match="key 'b'"):

@@ -7,35 +7,38 @@ import signal
 import socket
 import sys
 import threading
-import time
 
 from nearwise.runtime.files import remove_scratch_folders
 
-_GRACE = 0.4  # seconds in which an interrupted command may still end by itself
-_SHOW_CURSOR = b"\x1b[?25h\n"  # a progress bar hides it
+_RESET_LINE = b"\r\x1b[K\x1b[?25h"  # wipes a progress bar, and shows the cursor that it hid
 
 
 def stop_promptly_on_signals() -> None:
-    """Have Ctrl-C and SIGTERM raise an exception, and end the process soon even if that is not seen.
+    """End the process on Ctrl-C or SIGTERM, with no exception that a library could swallow or print.
 
     Python runs a handler only once the library call in progress has returned, which may take many seconds
-    on a large table. It notes the signal on its wake-up socket at once.
+    on a large table. It notes the signal on its wake-up socket at once, so a thread listens there.
     """
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    stopping = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
+    for each in stopping:
+        signal.signal(each, _stop)
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())
 
-    def watch() -> None:
-        while (number := receiver.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
+    def listen() -> None:
+        while (number := receiver.recv(1)[0]) not in stopping:
             pass
-        time.sleep(_GRACE)
-        remove_scratch_folders()
-        if os.isatty(2):
-            os.write(2, _SHOW_CURSOR)
-        os._exit(128 + number)
+        _stop(number)
 
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
+
+
+def _stop(number: int, frame: object = None) -> None:
+    remove_scratch_folders()
+    if os.isatty(2):
+        os.write(2, _RESET_LINE)
+    os._exit(128 + number)
 
 
 def take_back_ctrl_c() -> None:

@@ -1,6 +1,7 @@
 """Writing a file so that readers see the old one or the new one, whole."""
 
 import contextlib
+import errno
 import os
 import shutil
 import uuid
@@ -18,6 +19,10 @@ def scratch_folder(parent: str | os.PathLike[str], mode: int = 0o777) -> Iterato
     try:
         folder.mkdir(mode)
         yield folder
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) and error.filename is None:
+            error.filename = os.fspath(parent)  # a failed write does not say which disk is full
+        raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         _scratch_folders.discard(folder)

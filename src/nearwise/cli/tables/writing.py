@@ -1,10 +1,8 @@
 """Writing batches of rows. A file appears only once it is complete."""
 
 import contextlib
-import datetime
 import gzip
 import json
-import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +11,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearwise.cli.errors import Problem, quoted
+from nearwise.cli.errors import Problem, first_line, quoted
 from nearwise.estimators.explanation import printable
 from nearwise.runtime.files import replacing, scratch_folder
 
@@ -27,7 +25,6 @@ FORMATS = {
     "pq": "parquet",
     "xlsx": "xlsx",
 }
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
 
 # A spreadsheet runs what starts with one of these signs. Signs alone, and signed numbers, do nothing.
 _FORMULA = r'(?s)^\s*[=+@-].*[\w"]'
@@ -144,63 +141,21 @@ def _write_parquet(frames: Frames, file: IO[bytes]) -> None:
     with _private_folder() as folder:
         parts = []
         for count, frame in enumerate(frames):
-            frame.write_ipc(part := folder / f"{count}.arrow", compression="lz4")
+            part = folder / f"{count}.arrow"
+            part.write_bytes(frame.write_ipc(None, compression="lz4").getvalue())
             parts.append(pl.scan_ipc(part, glob=False))
-        pl.concat(parts, how="diagonal_relaxed", parallel=False).sink_parquet(file)
+        try:
+            pl.concat(parts, how="diagonal_relaxed", parallel=False).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:  # which is also how Polars reports a full disk
+            raise Problem(f"Cannot write the rows as Parquet: {first_line(error)}") from None
 
 
 def _write_workbook(frames: Frames, file: IO[bytes]) -> None:
-    import xlsxwriter
+    from nearwise.cli.tables.sheet import as_workbook  # XlsxWriter is slow to import
 
     with _private_folder() as folder:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder, "remove_timezone": True})
-        sheet = book.add_worksheet("predictions")
-        sheet.freeze_panes(1, 0)
-        day, moment = (book.add_format({"num_format": f"yyyy-mm-dd{time}"}) for time in ("", " hh:mm:ss"))
-        line = 0
-        for frame in frames:
-            if max(line, 1) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
-                raise Problem(
-                    f"A sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns. "
-                    "Write .csv or .parquet."
-                )
-            if not line:
-                bold, line = book.add_format({"bold": True}), 1
-                for at, name in enumerate(frame.columns):
-                    sheet.set_column(at, at, min(max(len(name) + 3, 12), 40))
-                    sheet.write_string(0, at, name, bold)
-            for row in frame.iter_rows():
-                for at, value in enumerate(row):
-                    if isinstance(value, datetime.date) and value.year > 1900:
-                        sheet.write_datetime(
-                            line, at, value, moment if isinstance(value, datetime.datetime) else day
-                        )
-                    elif value is not None:
-                        _write_cell(sheet, line, at, value)
-                line += 1
-        book.close()
-
-
-def _write_cell(sheet: Any, line: int, at: int, value: Any) -> None:
-    text = str(value)
-    if isinstance(value, bool):
-        sheet.write_boolean(line, at, value)
-    elif (isinstance(value, float) and math.isfinite(value)) or _survives_as_number(text):
-        sheet.write_number(line, at, float(value))
-    elif len(text) > _SHEET_CELL:
-        raise Problem(f"Row {line} has a cell of over {_SHEET_CELL:,} characters. Write .csv or .parquet.")
-    elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
-        sheet.write_rich_string(line, at, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(line, at, text)
-
-
-def _survives_as_number(text: str) -> bool:
-    """Whether a spreadsheet would show the same number: 12, 1.5 and 2.0, but not 007, 1.10 or 1e5."""
-    try:
-        return len(text) < 16 and "e" not in text and text in (str(float(text)), str(int(float(text))))
-    except (ValueError, OverflowError):
-        return False
+        workbook = as_workbook(frames, folder)
+    file.write(workbook)
 
 
 _WRITERS: dict[str, Callable[[Frames, IO[bytes]], None]] = {
