@@ -51,6 +51,8 @@ VARIANTS = {
     "fence": f"```csv\n{CLEAN}```\n",
     "blank lines": CLEAN.replace("b\n", "b\n\n   \n") + "\n\n",
     "empty rows below": CLEAN + ",,\n,,\n",
+    "dashes for units": CLEAN.replace("kind\n", "kind\n-,[-],-\n"),
+    "underlined header": CLEAN.replace("kind\n", "kind\n----,-----,----\n"),
     "totals": CLEAN + "Total,,4\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "indented": "," + CLEAN.replace("\n", "\n,")[:-1],
@@ -108,6 +110,8 @@ def test_an_accent_far_into_a_windows_file(write, monkeypatch):
         ("a,b,A\n1,2,3\n", ["a"], ["a", "b", "A"], 1),
         ("a,b\nGood,2\nPoor,3\nAverage,4\n", [], ["a", "b"], 3),
         ("a,b\n", ["a"], ["a", "b"], 0),
+        ("a,b\n-,-\n1,-\n2,3\n", ["a"], ["a", "b"], 3),
+        ("a,b\n-,-\n+,+\n", ["a"], ["a", "b"], 2),
     ],
 )
 def test_layouts(write, content, names, columns, rows):
@@ -181,6 +185,12 @@ def test_parquet_in_batches_and_gzipped(write, monkeypatch):
     frame.write_parquet(file := io.BytesIO())
     assert read(write(file.getvalue(), "[odd] name.pq")).equals(frame)
     assert read(write(gzip.compress(file.getvalue()))).equals(frame)
+
+
+def test_a_date_that_stands_for_infinity_is_named(write):
+    pl.DataFrame({"a": pl.Series([0, 2**31 - 1]).cast(pl.Date)}).write_parquet("table")
+    with pytest.raises(Problem, match=r"row 2 .* 'a' has a time beyond"):
+        read("table")
 
 
 def test_finding_columns():

@@ -16,9 +16,9 @@ from nearwise.cli.training import read_training
 def learn(write):
     """Reads a table of the columns x and y."""
 
-    def learn(x, y=None, between="\t", reading=None, **options):
+    def learn(x, y=None, between="\t", reading=None, name="x", **options):
         y = y or ["label"] * len(x)
-        path = write("".join(f'"{a}"{between}"{b}"\n' for a, b in [("x", "y"), *zip(x, y)]))
+        path = write("".join(f'"{a}"{between}"{b}"\n' for a, b in [(name, "y"), *zip(x, y)]))
         reading = reading or Reading()
         with files.opened(path, reading, ["y"]) as table:
             return read_training(
@@ -96,6 +96,17 @@ def test_a_doubt_is_named_and_an_option_settles_it(learn, cells, between, messag
     with pytest.raises(Problem, match=message):
         learn(cells, between=between)
     assert learn(cells, between=between, reading=Reading(**way_out)).frame["x"].to_list() == values
+
+
+@pytest.mark.parametrize("cells", [["45322", "45323", "NA"], ["20240131", "20240201", ""]])
+def test_numbers_are_dates_only_under_the_name_of_one(learn, cells):
+    for name in ("date", "Order Date", "startDate"):
+        assert learn(cells, name=name).frame[name].to_list() == [JAN_31, FEB_1, None]
+    numbers = [int(cells[0]), int(cells[1]), None]
+    for name in ("salary", "sales_to_date", "candidate"):
+        assert learn(cells, name=name).frame[name].to_list() == numbers
+    assert learn(cells, name="date", numeric=["date"]).frame["date"].to_list() == numbers
+    assert learn([*cells, "7"], name="date").frame["date"].to_list() == [*numbers, 7]
 
 
 def test_many_of_one_word_among_measurements_is_still_no_category(learn):
