@@ -19,6 +19,16 @@ from nearwise.estimators.supervised import KNeighborsVote
 from nearwise.voting.electorate import Rule
 from nearwise.voting.weights import check_weighting
 
+_RESULTS = (
+    "cv_results_",
+    "n_splits_",
+    "best_index_",
+    "best_score_",
+    "best_params_",
+    "n_neighbors_",
+    "weights_",
+)
+
 
 def default_ks(rows: int) -> list[int]:
     """1 to 10, then odd steps of about a quarter, to past the square root of the number of rows."""
@@ -66,6 +76,8 @@ class _Selecting(KNeighborsVote):
 
         `sample_weight` weighs both the votes and the scores. `groups` goes to the splitter.
         """
+        for name in _RESULTS:
+            self.__dict__.pop(name, None)
         super().fit(X, y, sample_weight)
         try:
             self._select(groups)
