@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import minmax_scale, scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -118,13 +119,43 @@ def test_neither_row_order_nor_threads_change_the_model(classifier, regressor):
         np.testing.assert_allclose(*(getattr(each.assess(queries), field) for each in (again, model)), 1e-12)
 
 
-def test_column_order_does_not_change_a_plain_estimate():
-    frame, prices = homes(60)
-    scores = [
-        nw.AutoRegressor(plain=True).fit(each, prices).estimated_score_
-        for each in (frame, frame.iloc[:, ::-1])
-    ]
-    assert scores[0] == pytest.approx(scores[1])
+def test_column_order_does_not_change_the_model(classifier, regressor):
+    (frame, prices), (queries, _) = homes(500), homes(200, seed=1)
+    for model, y in ((classifier, bands(prices)), (regressor, prices)):
+        again = type(model)().fit(frame.iloc[:, ::-1], y)
+        assert (again.choices_, again.estimated_score_) == (model.choices_, model.estimated_score_)
+        np.testing.assert_allclose(again.feature_importances_[::-1], model.feature_importances_)
+        respond = "predict_proba" if model is classifier else "predict_interval"
+        np.testing.assert_allclose(*(getattr(each, respond)(queries) for each in (again, model)), 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("settings", "columns"), [({}, 60), ({"plain": True}, 4), ({"plain": True, "pca": 3}, 9)]
+)
+def test_nor_does_that_of_an_array(settings, columns):
+    rng = np.random.default_rng(0)
+    X, order = rng.normal(size=(70, columns)), rng.permutation(columns)
+    one, other = (nw.AutoRegressor(**settings).fit(each[:50], X[:50, 0]) for each in (X, X[:, order]))
+    assert other.estimated_score_ == pytest.approx(one.estimated_score_)
+    np.testing.assert_allclose(other.predict(X[50:, order]), one.predict(X[50:]))
+    np.testing.assert_allclose(other.feature_importances_, one.feature_importances_[order], atol=1e-12)
+
+
+def test_very_many_columns_get_their_principal_axes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 3)) @ rng.normal(size=(3, 1100)) + rng.normal(size=(40, 1100))
+    placed = nw.AutoRegressor(3, plain=True, pca=3).fit(X, X[:, 0]).embed()
+    expected = PCA(3, svd_solver="full").fit_transform(scale(X))
+    assert cdist(placed, placed) == pytest.approx(cdist(expected, expected), abs=1e-3)
+
+
+def test_working_in_blocks_changes_nothing(monkeypatch):
+    (frame, prices), (queries, _) = homes(60), homes(50, seed=1)
+    for model, y in ((nw.AutoClassifier(), bands(prices)), (nw.AutoRegressor(), prices)):
+        whole = clone(model).fit(frame, y).assess(queries)
+        with monkeypatch.context() as patch:
+            patch.setattr("nearwise.auto.task._HELD_VALUES", 16 * 7)
+            np.testing.assert_equal(model.fit(frame, y).assess(queries), whole)
 
 
 def test_the_batch_does_not_change_an_answer(model):

@@ -17,7 +17,7 @@ def test_random_labels_read_as_chance():
 
 def test_a_scored_rows_target_has_no_part_in_its_prediction(monkeypatch):
     # Hold the deal of the folds still, and change the targets of the first fold.
-    monkeypatch.setattr("nearwise.auto.base.shuffled", lambda task, rows, seed: rows)
+    monkeypatch.setattr("nearwise.auto.fitting.shuffled", lambda task, rows, seed: rows)
     monkeypatch.setattr(selection, "_ENOUGH_SCORED", 1)
     frame, prices = homes(150)
     before = nw.AutoRegressor().fit(frame, prices).held_out_

@@ -1,10 +1,13 @@
 """Raw tables in, everything chosen. docs/automatic.md describes the method.
 
-frames, columns     a table as numbered cells, and which columns are of use
-space, features     cells as coordinates
-learning, recipes   coordinates in which near rows have like targets
-views, blend        searching and voting in those spaces
-selection           choosing among them, and scoring the choice on other rows
-honesty             intervals, far rows, importances and warnings
-explaining, models  what users call
+frames, columns, targets     a table as numbered cells, and which columns are of use
+task, jobs, blas, progress   the rows of a fit, and how its work is run
+space, features              cells as coordinates
+springs, learning, recipes   coordinates in which near rows have like targets
+trend, views, blend          searching and voting in those spaces
+choices, selection           what to try, choosing among it, and scoring the choice on other rows
+honesty                      intervals, far rows, importances and warnings
+fitting, saving              all that a fit learns, and its place in the model file
+explaining, summary          a prediction and a model, in words
+base, models                 what users call
 """

@@ -1,6 +1,6 @@
 """A weighted mean of a few votes, each with its own space, k and weighting."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,10 +8,11 @@ import numpy as np
 from nearwise.auto.frames import CATEGORY
 from nearwise.auto.recipes import Recipe
 from nearwise.auto.space import Space
-from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, tilted
-from nearwise.auto.views import Tally, View
+from nearwise.auto.views import Queries, Tally, View
 from nearwise.search.driver import TIE_TOLERANCE
+from nearwise.voting.counts import Classes
 from nearwise.voting.electorate import Rule
 
 # The neighbourhood whose scatter sets an interval's width. It is the same whatever k is chosen, so that
@@ -20,6 +21,8 @@ _SCATTER_RULE = Rule(20, "triangular")
 
 
 class Member(NamedTuple):
+    """One vote, and its weight in a blend."""
+
     recipe: Recipe
     rule: Rule
     is_adjusted: bool
@@ -27,12 +30,19 @@ class Member(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """What a blend says of some queries."""
+
     predicted: np.ndarray  # values, or the numbers of classes
-    shares: np.ndarray  # (queries, classes); empty for regression
+    shares: np.ndarray  # (queries, classes), if they were asked for
     scatter: np.ndarray  # of the neighbours' targets, for regression
     restraint: np.ndarray  # the part of the adjustment that keeps the value within the training range
     nearest: np.ndarray  # the distance of the nearest row, in the leading view
     is_empty: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Answer"]) -> "Answer":
+        """The answers to several batches, end to end."""
+        return cls(*map(np.concatenate, zip(*parts)))
 
 
 def outputs_of(task: Task, rows: np.ndarray, trend: Trend | None) -> np.ndarray:
@@ -56,6 +66,8 @@ class Blend:
     ) -> None:
         if task.classes and not any(member.is_adjusted for member in members):
             trend = None  # for regression it still narrows the scatter
+        if trend is None and any(member.is_adjusted for member in members):
+            raise ValueError("An adjusted vote needs a trend.")
         self.task, self.rows, self.members, self.trend = task, rows, list(members), trend
         self.spaces = {member.recipe: spaces[member.recipe] for member in members}
         outputs = outputs_of(task, rows, trend)
@@ -63,6 +75,7 @@ class Blend:
             self._range = outputs[:, 0].min(), outputs[:, 0].max()
             self._centres, spreads = np.transpose([centre_and_spread(output) for output in outputs.T])
             self.prior, self.unit = self._centres[0], spreads[0]
+            # The mean squares give the scatter.
             outputs = np.hstack([outputs, ((outputs - self._centres) / self.unit) ** 2])
         else:
             counts = np.bincount(outputs[:, 0].astype(np.int64), minlength=len(task.classes.weights))
@@ -75,65 +88,87 @@ class Blend:
     def __reduce__(self) -> tuple[Any, ...]:
         return Blend, (self.task, self.rows, self.members, self.spaces, self.trend)
 
-    def own_places(self, rows: np.ndarray) -> np.ndarray:
-        """Where each of some training rows is among the voters, which are sorted, or else -1."""
-        places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
-        return np.where(self.rows[places] == rows, places, -1)
+    def left_out(self, rows: np.ndarray, threads: int = 1) -> Queries:
+        """Training rows as queries, each left out of its own vote."""
+        places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)  # the voters are sorted
+        return Queries(self.task.cells[rows], np.where(self.rows[places] == rows, places, -1), threads)
 
-    def answer(self, cells: np.ndarray, own: np.ndarray | None = None, with_scatter: bool = False) -> Answer:
-        """Predict, with one search in each view. `own` gives each query a voter to leave out."""
-        count, classes = len(cells), self.task.classes
-        # Shares of classes; or the mean target, and adjusted members' mean residual less their mean target.
-        sums = np.zeros((count, 2 if classes is None else len(classes.weights)))
-        nearest, winners, moments = np.empty(count), np.empty(count, np.int64), np.zeros((count, 4))
+    def answer(self, queries: Queries, with_shares: bool = False, with_scatter: bool = False) -> Answer:
+        """Predict, with one search in each view for each block of queries."""
+        count, classes = len(queries.cells), self.task.classes
+        shares = np.empty((count, len(classes.weights) if classes and with_shares else 0))
+        parts = []
+        for block in blocks(count, self.task.most_queries):
+            some = queries.part(block)
+            part = self._elect(some, classes) if classes else self._average(some, with_scatter)
+            shares[block] = part.shares[:, : shares.shape[1]]
+            parts.append(part._replace(shares=np.empty(0)))
+        return Answer.joined(parts)._replace(shares=shares)
 
-        trend = self.trend.at(cells, threads=self.task.threads) if self.trend else np.zeros(count)
-        width = len(classes.weights) if classes else 1
+    def _elect(self, queries: Queries, classes: Classes) -> Answer:
+        count, trend = len(queries.cells), self._trend_at(queries)
+        shares, nearest = np.zeros((count, len(classes.weights))), np.empty(count)
+        winners = np.empty(count, np.int64)
 
-        def add_votes(view: View, members: list[Member]) -> None:
-            def receive(rule: int, positions: Any, tally: Tally) -> None:
-                if rule == len(members):
-                    moments[positions] = tally.means
-                    return
-                member = members[rule]
-                if classes is not None and member.is_adjusted:
-                    sums[positions] += member.weight * tilted(tally.shares, trend[positions], tally.means)
-                elif classes is not None:
-                    sums[positions] += member.weight * tally.shares
-                else:
-                    sums[positions, 0] += member.weight * tally.means[:, 0]
-                    if member.is_adjusted:
-                        sums[positions, 1] += member.weight * (tally.means[:, 1] - tally.means[:, 0])
-                if member is self.members[0]:
-                    nearest[positions], winners[positions] = tally.nearest, tally.winners
+        def add(member: Member, positions: Any, tally: Tally) -> None:
+            own = tilted(tally.shares, trend[positions], tally.means) if member.is_adjusted else tally.shares
+            shares[positions] += member.weight * own
+            if member is self.members[0]:
+                nearest[positions], winners[positions] = tally.nearest, tally.winners
 
-            rules = [member.rule for member in members]
-            rules += [_SCATTER_RULE] * (with_scatter and classes is None and view is self.leader)
-            view.tally(
-                cells, own, rules, receive, [*(1 + width * member.is_adjusted for member in members), 4]
-            )
+        self._tally(queries, self.members, add, lambda member: 1 + len(classes.weights) * member.is_adjusted)
+        is_empty = self._is_empty(queries.cells)
+        shares[is_empty] = self.prior
+        is_tied = shares >= shares.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
+        is_settled = is_tied[np.arange(count), winners] & ~is_empty & classes.nearest_wins
+        predicted = np.where(is_settled, winners, is_tied.argmax(axis=1))
+        return Answer(predicted, shares, np.empty(0), np.empty(0), nearest, is_empty)
 
-        for recipe, view in self.views.items():
-            add_votes(view, [member for member in self.members if member.recipe == recipe])
+    def _average(self, queries: Queries, with_scatter: bool) -> Answer:
+        count = len(queries.cells)
+        (means, adjustments, nearest), scatter = np.zeros((3, count)), np.empty(count * with_scatter)
+        scatterer = self.members[0]._replace(rule=_SCATTER_RULE)
 
-        is_empty, nothing = self._is_empty(cells), np.empty(0)
-        if classes is not None:
-            sums[is_empty] = self.prior
-            is_tied = sums >= sums.max(axis=1, keepdims=True) * (1 - TIE_TOLERANCE)
-            is_settled = is_tied[np.arange(count), winners] & ~is_empty & classes.nearest_wins
-            predicted = np.where(is_settled, winners, is_tied.argmax(axis=1))
-            return Answer(predicted, sums, nothing, nothing, nearest, is_empty)
+        def add(member: Member, positions: Any, tally: Tally) -> None:
+            if member is scatterer:  # the lesser of the scatters of the targets and of what the trend leaves
+                variances = tally.means[:, 2:] - ((tally.means[:, :2] - self._centres) / self.unit) ** 2
+                scatter[positions] = self.unit * np.sqrt(variances.min(axis=1).clip(0))
+                return
+            means[positions] += member.weight * tally.means[:, 0]
+            if member.is_adjusted:
+                adjustments[positions] += member.weight * (tally.means[:, 1] - tally.means[:, 0])
+            if member is self.members[0]:
+                nearest[positions] = tally.nearest
 
-        means, adjustments = sums.T
-        adjustments = adjustments + trend * sum(member.weight * member.is_adjusted for member in self.members)
+        members = [*self.members, scatterer] if with_scatter else self.members
+        self._tally(
+            queries, members, add, lambda member: 4 if member is scatterer else 1 + member.is_adjusted
+        )
+        adjustments += self._trend_at(queries) * sum(each.weight * each.is_adjusted for each in self.members)
+        is_empty = self._is_empty(queries.cells)
         predicted = np.where(is_empty, self.prior, (means + adjustments).clip(*self._range))
         is_clipped = (predicted != means + adjustments) & (adjustments != 0)
         restraint = np.divide(predicted - means, adjustments, out=np.ones(count), where=is_clipped)
-        variances = (
-            moments[:, 2:] - ((moments[:, :2] - self._centres) / self.unit) ** 2 if with_scatter else 0
-        )
-        scatter = self.unit * np.sqrt(np.min(variances, axis=1).clip(0)) if with_scatter else nothing
-        return Answer(predicted, nothing, scatter, restraint, nearest, is_empty)
+        return Answer(predicted, np.empty((count, 0)), scatter, restraint, nearest, is_empty)
+
+    def _tally(
+        self,
+        queries: Queries,
+        members: Sequence[Member],
+        receive: Callable[[Member, Any, Tally], None],
+        outputs: Callable[[Member], int],
+    ) -> None:
+        """Hand `receive` each member's votes, on as many of the voters' outputs as it needs."""
+        for recipe, view in self.views.items():
+            own = [member for member in members if member.recipe == recipe]
+
+            def deliver(rule: int, positions: Any, tally: Tally, own: list[Member] = own) -> None:
+                receive(own[rule], positions, tally)
+
+            view.tally(queries, [member.rule for member in own], deliver, [*map(outputs, own)])
+
+    def _trend_at(self, queries: Queries) -> Any:
+        return self.trend.at(queries.cells, threads=queries.threads) if self.trend else 0.0
 
     def _is_empty(self, cells: np.ndarray) -> np.ndarray:
         first, *others = self.task.columns

@@ -9,7 +9,7 @@ from nearwise.auto.features import SCALES
 from nearwise.auto.recipes import LEARNING, Recipe, candidates
 from nearwise.auto.selection import Plan
 from nearwise.auto.task import Task
-from nearwise.auto.trend import MOST_CLASSES
+from nearwise.auto.trend import MOST_TILTED
 from nearwise.estimators.base import check_choice, check_count
 from nearwise.metrics.names import resolve_metric
 from nearwise.voting.electorate import Rule
@@ -24,8 +24,9 @@ _PLAIN: dict[str, Any] = {
     "weights": "uniform",
     "learn": "none",
     "pca": None,
+    "blend": False,
+    "adjust": False,
 }
-_PLAIN |= {"blend": False, "adjust": False}
 _MOST_VIEWS, _MOST_VIEWS_IF_LARGE, _LARGE = 3, 2, 200_000
 
 _SCALE_WORDS = {
@@ -57,10 +58,12 @@ class Choice:
 
     @classmethod
     def of(cls, member: Member) -> "Choice":
+        """A member of a blend, as users and files see it."""
         (scale, learn, metric, pca), rule = member.recipe, member.rule
         return cls(member.weight, scale, metric, learn, pca, rule.k, rule.weights, member.is_adjusted)
 
     def member(self) -> Member:
+        """The inverse of `of`. A choice may come from a file, so it is checked."""
         check_count(self.n_neighbors, "n_neighbors")
         check_choice(self.weights, "weights", WEIGHTINGS)
         recipe = Recipe(self.scale, self.learn, self.metric, self.pca)
@@ -128,10 +131,10 @@ def make_plan(task: Task, count: int, pins: dict[str, Any]) -> Plan:
 
 
 def _adjustments(task: Task, recipes: list[Recipe], pins: dict[str, Any]) -> tuple[bool, ...]:
-    is_possible = task.classes is None or 2 <= len(task.classes.weights) <= MOST_CLASSES
+    is_possible = task.classes is None or 2 <= len(task.classes.weights) <= MOST_TILTED
     if not _is_auto(pins["adjust"]):
         if pins["adjust"] and not is_possible:
-            raise ValueError(f"adjust=True needs from 2 to {MOST_CLASSES} classes.")
+            raise ValueError(f"adjust=True needs from 2 to {MOST_TILTED} classes.")
         return (bool(pins["adjust"]),)
     is_learning = any(recipe.learn != "none" for recipe in recipes)
     would_unpin = task.classes is not None and not _is_auto(pins["weights"])  # a tilt changes the weights

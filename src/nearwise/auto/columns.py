@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.frames import CATEGORY, DATE, NUMBER, Cells, Frame, as_ids, converted
+from nearwise.estimators.explanation import as_python
 from nearwise.search.rows import LARGEST_VALUE
 
 UNSEEN = -1.0  # the code of a level that no training row has
@@ -37,10 +38,13 @@ class Column:
         return self.kind + levels + (f", {self.missing:,} empty" if self.missing else "")
 
     def raw(self, values: np.ndarray) -> np.ndarray:
+        """Numbered cells of this column, as a user would know them."""
         return Cells(self.kind, values, self.levels).raw()
 
 
 class Reading(NamedTuple):
+    """A training table."""
+
     columns: list[Column]
     cells: np.ndarray  # (rows, columns in use), as `Cells` numbers them
     id_column: str | None
@@ -63,6 +67,8 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
             columns.append(Column(name, CATEGORY, set_aside[position]))
             continue
         cells = frame.cells(position)
+        if position in as_levels:
+            _check_distinct(cells, frame, position)
         if position in as_levels or position in as_numbers:
             cells = converted(cells, CATEGORY if position in as_levels else NUMBER, name)
         elif cells.kind == CATEGORY:
@@ -92,19 +98,26 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
     return Reading(columns, table, None, None if index is None or is_positional else as_ids(index))
 
 
-def read_queries(frame: Frame, columns: Sequence[Column], by_name: bool) -> np.ndarray:
-    """The cells of the columns in use, numbered as they were in training."""
-    in_use = [(at, column) for at, column in enumerate(columns) if not column.left_out]
-    table = np.empty((frame.count, len(in_use)))
-    for place, (position, column) in enumerate(in_use):
-        cells = frame.cells(frame.find(column.name) if by_name else position)
-        cells = converted(cells, column.kind, column.name)
+def read_queries(frame: Frame, columns: Sequence[Column]) -> np.ndarray:
+    """The cells of these columns, numbered as they were in training."""
+    table = np.empty((frame.count, len(columns)))
+    for place, column in enumerate(columns):
+        cells = converted(frame.cells(frame.find(column.name)), column.kind, column.name)
         _check_range(cells, column.name)
         if column.kind == CATEGORY:
             codes = {level: code for code, level in enumerate(column.levels)}
             cells = cells.translated(CATEGORY, [codes.get(label, UNSEEN) for label in cells.labels])
         table[:, place] = cells.values
     return table
+
+
+def unseen_values(frame: Frame, columns: Sequence[Column], cells: np.ndarray) -> dict[str, Any]:
+    """The levels that no training row has, in a frame of one row that was read as `cells`."""
+    return {
+        column.name: as_python(frame.cells(frame.find(column.name)).raw())[0]
+        for column, cell in zip(columns, cells)
+        if column.kind == CATEGORY and cell == UNSEEN
+    }
 
 
 def _positions(frame: Frame, names: Any) -> set[int]:
@@ -121,6 +134,18 @@ def _check_range(cells: Cells, name: str) -> None:
         )
 
 
+def _check_distinct(cells: Cells, frame: Frame, position: int) -> None:
+    """Levels that are numbers pass through float64, which must not merge them."""
+    is_rounded = np.abs(cells.values) >= 2**53
+    if cells.kind == NUMBER and is_rounded.any():
+        exact = frame.objects(position)
+        if len({exact[row] for row in np.flatnonzero(is_rounded)}) > len(np.unique(cells.values[is_rounded])):
+            raise ValueError(
+                f"Column {frame.names[position]!r} has integers too long to tell apart as numbers. "
+                "Convert it to text."
+            )
+
+
 def _why_useless(filled: np.ndarray, count: int) -> str | None:
     if not len(filled):
         return "every cell is empty"
@@ -134,7 +159,9 @@ def _why_misleading(cells: Cells, filled: np.ndarray, name: str | None) -> str |
     words = [word.casefold() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name or "")]
     is_named_id = bool(words) and not _ID_WORDS.isdisjoint((words[0], words[-1]))
     if cells.kind == CATEGORY and len(filled) >= 5:
-        length = np.mean([len(label.split()) for label in cells.labels[:: 1 + distinct // 1000]])
+        length = np.mean(
+            [len(label.split(maxsplit=10_000)) for label in cells.labels[:: 1 + distinct // 1000]]
+        )
         if length >= 3 and len(filled) >= 20 and distinct > 0.5 * len(filled):
             return "it looks like free text"
         return _AN_ID if distinct > (0.5 if is_named_id else 0.9) * len(filled) else None

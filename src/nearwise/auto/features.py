@@ -1,11 +1,12 @@
 """The axes that learning starts from: scaled numbers, their bends, and codes for categories and dates."""
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.auto.frames import CATEGORY, DATE
+from nearwise.auto.jobs import checkpoint
 from nearwise.auto.space import Curve, Space
 from nearwise.auto.task import Task, centre_and_spread
 
@@ -24,6 +25,8 @@ _SAMPLE_VALUES, _SAMPLE_ROWS = 1 << 22, 50_000
 
 
 class Features(NamedTuple):
+    """Axes, and some rows along them."""
+
     space: Space
     parents: np.ndarray  # for a bend, the axis of the number that it bends; for other axes, their own
     rows: np.ndarray  # a sample
@@ -46,7 +49,9 @@ def make_features(task: Task, rows: np.ndarray, scale: str, for_learning: bool, 
         parents.extend([*range(first, first + axes - bends), *[first] * bends])
         curves.append(curve)
 
-    for at, column in enumerate(task.columns):
+    for at in task.column_order:
+        checkpoint()
+        column = task.columns[at]
         if column.kind == CATEGORY:
             count = len(column.levels) + bool(column.missing)
             is_averaged = for_learning and count > MOST_ONE_HOT
@@ -107,25 +112,34 @@ def _number_curve(
         corners = np.union1d(corners, _quantiles(np.unique(filled), pieces // 2))
     if len(corners) > 2:
         straight, knots = knots, np.union1d(knots, corners)
-        axes = [np.interp(knots, straight, heights)]
+        axes = [_interpolate(knots, straight, heights)]
         typical = filled[:: 1 + len(filled) // 500]
-        line = np.interp(typical, knots, axes[0])
+        line = _interpolate(typical, knots, axes[0])
         centre, size = centre_and_spread(line)
         for ends in itertools.pairwise(corners):
             # A ramp across one piece, less what the straight line already says of it.
-            slope = np.mean(np.interp(typical, ends, (0.0, 1.0)) * ((line - centre) / size))
-            axes.append(_BEND * (np.interp(knots, ends, (0.0, 1.0)) - slope * (axes[0] - centre) / size))
+            slope = np.mean(_interpolate(typical, ends, (0.0, 1.0)) * ((line - centre) / size))
+            axes.append(_BEND * (_interpolate(knots, ends, (0.0, 1.0)) - slope * (axes[0] - centre) / size))
 
     points = np.column_stack(axes)
     median = (filled[(len(filled) - 1) // 2] + filled[len(filled) // 2]) / 2
     if scale == "none" and not for_learning and low < high:
         empty = [median]
     else:
-        empty = [np.interp(median, knots, axis) for axis in axes]
+        empty = [_interpolate(median, knots, axis) for axis in axes]
     points = np.vstack([points, empty])
     if has_gaps:
         points = np.insert(points, 1, np.arange(len(points)) == len(knots), axis=1)
     return Curve(column, knots, points, is_bounded), len(axes) - 1
+
+
+def _interpolate(values: Any, knots: Any, heights: Any) -> np.ndarray:
+    """As `np.interp`, whose slopes overflow between knots that are very close."""
+    knots, heights = np.asarray(knots), np.asarray(heights)
+    values = np.clip(values, knots[0], knots[-1])
+    low = np.searchsorted(knots[1:-1], values, "right")
+    along = (values - knots[low]) / (knots[low + 1] - knots[low])
+    return (1 - along) * heights[low] + along * heights[low + 1]
 
 
 def _quantiles(ordered: np.ndarray, pieces: int) -> np.ndarray:

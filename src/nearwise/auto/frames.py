@@ -1,21 +1,29 @@
 """Any data frame or array, read one column at a time into float64."""
 
+import contextlib
 import datetime
 import decimal
 import difflib
 import numbers
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as narwhals
 import numpy as np
 from scipy import sparse
 
+from nearwise.search.rows import off_device
+
 NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
 
+MOST_COLUMNS = 100_000
+
+_SHOWN = 100  # characters of a name or cell that a message goes by
+_FARTHEST_YEAR = 200_000  # from 1970; not much farther, microseconds overflow
 _MICROSECONDS_A_DAY = 86_400e6
 _FEW_ROWS = 10_000  # of text: Python reads them sooner than a frame library gets going
+_WIDEST_INTEGERS = (narwhals.Int128, narwhals.UInt128)  # NumPy has no such type
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
 
@@ -50,29 +58,43 @@ class Frame:
             raise TypeError("The automatic models do not take sparse input. Use KNeighborsClassifier.")
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
         self.index: Any = None
-        self._columns: list[Any]
+        self._columns: Any  # each a narwhals series or an array
         if isinstance(frame, narwhals.DataFrame):
             names, self._columns, self.count = frame.columns, list(frame.iter_columns()), len(frame)
             self.index = narwhals.maybe_get_index(frame)
         elif isinstance(data, Mapping):
-            names, self._columns = list(data), [_as_array(column) for column in data.values()]
-            if len({column.shape for column in self._columns}) != 1 or self._columns[0].ndim != 1:
+            names, self._columns = list(data), [_as_column(column) for column in data.values()]
+            if len({column.shape for column in self._columns}) != 1 or len(self._columns[0].shape) != 1:
                 raise ValueError("A dict must hold one list of values for each column, all equally long.")
             self.count = len(self._columns[0])
         else:
-            array = _as_array(data)
+            array = as_array(data)
             if array.ndim != 2:
                 raise ValueError(
-                    f"X must be a table of rows and columns, but its shape is {array.shape}. "
-                    "Reshape your data: reshape(1, -1) makes one row, reshape(-1, 1) makes one column."
+                    f"X must be a table of rows and columns, but it is a {type(data).__name__} of shape "
+                    f"{array.shape}. Reshape your data: reshape(1, -1) makes one row, reshape(-1, 1) makes "
+                    "one column."
                 )
-            names, self._columns, self.count = None, list(array.T), len(array)
+            names, self._columns, self.count = None, array.T, len(array)
+        if len(self._columns) > MOST_COLUMNS:
+            raise ValueError(f"The table has {len(self._columns):,} columns, and may have {MOST_COLUMNS:,}.")
         self.is_named = names is not None
-        self.names = [f"x{at}" for at in range(len(self._columns))] if names is None else [*map(str, names)]
-        self._positions = {name: at for at, name in enumerate(self.names)}
-        if len(self._positions) < len(self.names):
-            twice = next(name for name in self.names if self.names.count(name) > 1)
+        self.rename([f"x{at}" for at in range(len(self._columns))] if names is None else [*map(str, names)])
+
+    def rename(self, names: list[str]) -> None:
+        """Give every column a name."""
+        self.names, self._positions = names, {name: at for at, name in enumerate(names)}
+        if len(self._positions) < len(names):
+            twice = next(name for at, name in enumerate(names) if self._positions[name] != at)
             raise ValueError(f"The table has two columns named {twice!r}.")
+
+    def check_size(self) -> None:
+        """Refuse a table that has nothing to learn from."""
+        if not self.count or not self.names:
+            raise ValueError(
+                f"The table is empty: it has {self.count} row(s) and {len(self.names)} feature(s) "
+                f"(shape={self.count, len(self.names)}) while a minimum of 1 is required."
+            )
 
     def find(self, name: Any) -> int:
         """The position of a column, given its name or its position."""
@@ -80,44 +102,83 @@ class Frame:
             return self._positions[str(name)]
         if isinstance(name, numbers.Integral) and 0 <= int(name) < len(self.names):
             return int(name)
-        folded = {each.casefold(): each for each in self.names}
-        close = difflib.get_close_matches(str(name).casefold(), folded, 1)
+        folded = {each[:_SHOWN].casefold(): each for each in self.names}
+        close = difflib.get_close_matches(str(name)[:_SHOWN].casefold(), folded, 1)
         hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
         raise ValueError(f"The table has no column {name!r}.{hint}")
 
     def cells(self, position: int) -> Cells:
+        """A column, as the kind that its values suggest."""
         column = self._columns[position]
-        try:
+        with self._reading(position):
             return _read_array(column) if isinstance(column, np.ndarray) else _read_series(column)
-        except TypeError as error:
-            raise TypeError(f"Cannot read column {self.names[position]!r} ({error}): ignore it.") from error
 
     def ids(self, position: int) -> np.ndarray:
         """A column's values, with integers of any size kept exact."""
         column = self._columns[position]
-        return as_ids(column if isinstance(column, np.ndarray) else column.to_numpy())
+        with self._reading(position):
+            if isinstance(column, np.ndarray):
+                return as_ids(column)
+            is_inexact = column.dtype.is_integer() and (
+                column.null_count() or column.dtype in _WIDEST_INTEGERS
+            )
+            return as_ids(np.array(column.to_list(), object) if is_inexact else column.to_numpy())
+
+    def objects(self, position: int) -> list[Any]:
+        """A column's values as they were given."""
+        column = self._columns[position]
+        return column.tolist() if isinstance(column, np.ndarray) else column.to_list()
+
+    @contextlib.contextmanager
+    def _reading(self, position: int) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError, ArithmeticError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"Cannot read column {self.names[position]!r} ({error}): ignore it.") from error
 
 
 def as_ids(values: np.ndarray) -> np.ndarray:
+    """A copy, in a type that can be saved. Numbers that neither int64 nor float64 would hold become text."""
     if values.dtype.kind in "iu":
         return values.copy()
     cells = _read_array(values)
+    if cells.kind == NUMBER and values.dtype == object and (np.abs(cells.values) >= 2**53).any():
+        return np.array([None if is_missing(each) else _label(each) for each in values], object)
     is_whole = cells.kind == NUMBER and (np.abs(cells.values) < 2**53).all() and not (cells.values % 1).any()
     return cells.values.astype(np.int64) if is_whole else cells.raw().copy()
 
 
-def _as_array(data: Any) -> np.ndarray:
+def as_array(data: Any) -> np.ndarray:
+    """An array that has `data`'s values, whatever their types."""
     if isinstance(data, np.ma.MaskedArray):
         return np.ma.filled(data.astype(np.float64 if data.dtype.kind in "fiu" else object), np.nan)
-    array = np.asarray(data)
+    # NumPy would turn the numbers beside text into text, and give each cell the room of the longest.
+    array = np.asarray(
+        off_device(data), object if isinstance(data, list | tuple) and has_text(data) else None
+    )
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
-    # NumPy turns the numbers in a list into text if there is any text beside them.
-    return np.asarray(data, object) if array.dtype.kind == "U" and array is not data else array
+    return array
+
+
+def has_text(values: Sequence[Any]) -> bool:
+    """Whether there is any in a list of values, or of rows."""
+    kinds = set(map(type, values))
+    if any(issubclass(kind, list | tuple) for kind in kinds):
+        kinds.update(type(cell) for row in values if isinstance(row, list | tuple) for cell in row)
+    return any(issubclass(kind, str | bytes) for kind in kinds)
+
+
+def _as_column(data: Any) -> Any:
+    series = narwhals.from_native(data, series_only=True, pass_through=True)
+    return series if isinstance(series, narwhals.Series) else as_array(data)
 
 
 def _read_series(series: Any) -> Cells:
     dtype = series.dtype
+    if dtype in (narwhals.Int64, narwhals.UInt64):  # Arrow refuses a cast that rounds
+        return Cells(NUMBER, np.asarray(series.to_numpy(), np.float64))
     if dtype.is_numeric() or dtype == narwhals.Boolean:
         kind = BOOLEAN if dtype == narwhals.Boolean else NUMBER
         return Cells(kind, np.asarray(series.cast(narwhals.Float64).to_numpy(), np.float64))
@@ -131,7 +192,7 @@ def _read_series(series: Any) -> Cells:
             ["", *labels], [np.nan, *map(float, range(len(labels)))], return_dtype=narwhals.Float64
         )
         return Cells(CATEGORY, np.asarray(codes.to_numpy(), np.float64), labels)
-    if dtype == narwhals.Datetime or dtype == narwhals.Duration:
+    if dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
         return _read_array(series.to_numpy())
     return _read_objects(series.to_list())
 
@@ -141,6 +202,9 @@ def _read_array(array: np.ndarray) -> Cells:
     if kind in "biuf":
         return Cells(BOOLEAN if kind == "b" else NUMBER, np.ascontiguousarray(array, np.float64))
     if kind == "M":
+        years = array[~np.isnat(array)].astype("datetime64[Y]").astype(np.int64)
+        if (np.abs(years) > _FARTHEST_YEAR).any():
+            raise ValueError(f"a date is over {_FARTHEST_YEAR:,} years away")
         return Cells(DATE, (array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
     if kind == "m":
         return Cells(NUMBER, array / np.timedelta64(1, "s"))
@@ -153,12 +217,12 @@ def _read_objects(objects: list[Any]) -> Cells:
     meanings: Any
     if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
         kind, meanings = BOOLEAN, map(float, distinct)
+    elif all(isinstance(value, datetime.timedelta | np.timedelta64) for value in distinct):
+        kind, meanings = NUMBER, map(_seconds, distinct)
     elif all(isinstance(value, numbers.Real | decimal.Decimal) for value in distinct):
         kind, meanings = NUMBER, map(float, distinct)
     elif all(isinstance(value, datetime.date | np.datetime64) for value in distinct):
         kind, meanings = DATE, map(_days, distinct)
-    elif all(isinstance(value, datetime.timedelta) for value in distinct):
-        kind, meanings = NUMBER, (value.total_seconds() for value in distinct)
     else:
         labels = sorted(set(map(_label, distinct)))
         positions = {label: at for at, label in enumerate(labels)}
@@ -168,6 +232,7 @@ def _read_objects(objects: list[Any]) -> Cells:
 
 
 def is_missing(value: Any) -> bool:
+    """Whether a cell is empty, as any of the frame libraries spells that."""
     if isinstance(value, str):
         return not value
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
@@ -176,6 +241,10 @@ def is_missing(value: Any) -> bool:
 def _label(value: Any) -> str:
     """1 and 1.0 are one level, since a column of integers turns to floats when a cell is empty."""
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def _seconds(span: Any) -> float:
+    return span / np.timedelta64(1, "s") if isinstance(span, np.timedelta64) else span.total_seconds()
 
 
 def _days(moment: Any) -> float:
@@ -208,9 +277,10 @@ def converted(cells: Cells, kind: str, name: str) -> Cells:
         for at, label in enumerate(cells.labels):
             try:
                 meanings.append(_parse(label, kind))
-            except ValueError:
+            except (ValueError, OverflowError):
                 row = np.argmax(cells.values == at)
-                raise ValueError(f"Column {name!r} must hold {kind}s, but row {row} has {label!r}.") from None
+                cause = f"Column {name!r} must hold {kind}s, but row {row} has {label[:_SHOWN]!r}."
+                raise ValueError(cause) from None
         return cells.translated(kind, meanings)
     is_binary = np.isin(cells.values[~np.isnan(cells.values)], (0, 1)).all()
     if DATE in (kind, cells.kind) or not is_binary:
@@ -218,11 +288,17 @@ def converted(cells: Cells, kind: str, name: str) -> Cells:
     return cells._replace(kind=kind)
 
 
+def _is_listed(value: Any) -> bool:
+    return isinstance(value, list) or bool(getattr(value, "shape", ()))
+
+
 def one_row(row: Any) -> Any:
     """A table of one row, from a dict, a pandas Series, a list of values or such a table."""
     if narwhals.dependencies.is_pandas_like_series(row):
         row = row.to_dict()
     if isinstance(row, Mapping):
-        return {name: np.array([value], object) for name, value in row.items()}
-    is_table = narwhals.dependencies.is_into_dataframe(row) or np.ndim(row) == 2
-    return row if is_table else _as_array(row).reshape(1, -1)
+        return {
+            name: value if _is_listed(value) else np.array([value], object) for name, value in row.items()
+        }
+    is_table = narwhals.dependencies.is_into_dataframe(row) or as_array(row).ndim == 2
+    return row if is_table else as_array(row).reshape(1, -1)

@@ -9,7 +9,8 @@ from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.features import make_features
 from nearwise.auto.frames import CATEGORY
 from nearwise.auto.space import moves
-from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.task import Task, blocks, centre_and_spread
+from nearwise.auto.views import Queries
 
 _SHUFFLED_QUERIES = 6000  # in all, to measure importances
 _SINGLES, _GROUPS = 32, 16  # columns that are shuffled alone, and groups of the rest
@@ -25,6 +26,8 @@ class HeldOut(NamedTuple):
 
 
 class Estimate(NamedTuple):
+    """How well held-out rows were predicted."""
+
     score: float = math.nan
     error: float = math.nan  # its standard error
     baseline: float = math.nan
@@ -52,11 +55,13 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of(cls, truth: np.ndarray, answer: Answer) -> "Calibration":
+        """From the answers for held-out rows."""
         errors, scatter = np.abs(answer.predicted - truth)[~answer.is_empty], answer.scatter[~answer.is_empty]
         floor = (0.2 * float(scatter.mean()) if len(scatter) else 0.0) or centre_and_spread(truth)[1]
         return cls(floor, np.sort(errors / (scatter + floor)))
 
     def intervals(self, answer: Answer, coverage: float, targets: np.ndarray) -> np.ndarray:
+        """(rows, 2). An empty row gets quantiles of the training `targets`."""
         rank = math.ceil(coverage * (len(self.ratios) + 1) - 1e-9)
         ratio = self.ratios[max(rank, 1) - 1] if rank <= len(self.ratios) else np.inf
         reach = ratio * (answer.scatter + self.floor)
@@ -78,48 +83,59 @@ class Territory(NamedTuple):
 
     @classmethod
     def of(cls, blend: Blend, sample: np.ndarray) -> "Territory":
+        """`sample` holds some training rows, drawn at random."""
         task = blend.task
         lows, highs = np.fmin.reduce(task.cells), np.fmax.reduce(task.cells)
         margins = np.where([column.kind == CATEGORY for column in task.columns], np.inf, highs - lows)
         if len(sample) < 2:
             return cls(0.0, lows - margins, highs + margins, 0.0)
-        nearest = blend.answer(task.cells[sample], blend.own_places(sample)).nearest
+        nearest = blend.answer(blend.left_out(sample, task.threads)).nearest
         typical = blend.leader.typical_distance(task.cells[sample[:128]])
         reach = max(1.5 * float(np.quantile(nearest, 0.99)), 0.1 * typical)
         return cls(reach, lows - margins, highs + margins, float(np.median(nearest)) / (typical or 1.0))
 
     def is_far(self, cells: np.ndarray, answer: Answer) -> np.ndarray:
+        """Whether each row lies outside."""
         is_outside = ((cells < self.lows) | (cells > self.highs)).any(axis=1)
         return (is_outside | (answer.nearest > self.reach)) & ~answer.is_empty
 
 
 def column_losses(blend: Blend, rows: np.ndarray, effort: float) -> np.ndarray:
     """For each column, how much the squared error on held-out rows grows when its cells are shuffled."""
-    task = blend.task
-    groups = [[column] for column in range(len(task.columns))]
-    if len(groups) > _SINGLES + _GROUPS:
-        sizes, some = np.zeros(len(groups)), task.cells[rows[:128]]
-        for curve in blend.leader.space.curves:
-            sizes[curve.column] += np.abs(np.diff(moves(curve, some), axis=0)).sum()
-        ranked = np.argsort(-sizes, kind="stable")
-        groups = [
-            each.tolist() for each in (*ranked[:_SINGLES, None], *np.array_split(ranked[_SINGLES:], _GROUPS))
-        ]
-    rows = rows[: 1 + int(effort * _SHUFFLED_QUERIES / len(groups))]
-    cells = np.tile(task.cells[rows], (1 + len(groups), 1, 1))
-    for copy, group in zip(cells[1:], groups):
-        copy[:, group] = np.roll(copy[:, group], 1, axis=0)  # the rows are in random order
-    answer, truth = blend.answer(cells.reshape(-1, cells.shape[2])), np.tile(task.targets[rows], len(cells))
-    if task.classes is None:
-        errors = ((answer.predicted - truth) / blend.unit) ** 2
-    else:
-        errors = (answer.shares**2).sum(axis=1) - 2 * answer.shares[
-            np.arange(len(truth)), truth.astype(np.int64)
-        ]
-    totals, losses = errors.reshape(len(cells), -1) @ task.row_weights(rows), np.zeros(len(task.columns))
+    task, groups = blend.task, _groups_to_shuffle(blend, rows)
+    rows = rows[: min(1 + int(effort * _SHUFFLED_QUERIES / len(groups)), task.most_queries)]
+    trials, totals = [[], *groups], list[float]()
+    for some in blocks(len(trials), task.most_queries // len(rows)):
+        cells = np.tile(task.cells[rows], (len(trials[some]), 1, 1))
+        for copy, group in zip(cells, trials[some]):
+            copy[:, group] = np.roll(copy[:, group], 1, axis=0)  # the rows are in random order
+        errors = _squared_errors(blend, cells.reshape(-1, cells.shape[2]), np.tile(rows, len(cells)))
+        totals.extend((errors.reshape(len(cells), -1) * task.row_weights(rows)).sum(axis=1))
+    losses = np.zeros(len(task.columns))
     for group, total in zip(groups, totals[1:]):
         losses[group] = (total - totals[0]) / len(group)
     return losses
+
+
+def _groups_to_shuffle(blend: Blend, rows: np.ndarray) -> list[list[int]]:
+    """Each column alone or, in a wide table, only those that move rows farthest."""
+    order = np.array(blend.task.column_order)
+    if len(order) <= _SINGLES + _GROUPS:
+        return order[:, None].tolist()
+    sizes, some = np.zeros(len(order)), blend.task.cells[rows[:128]]
+    for curve in blend.leader.space.curves:
+        sizes[curve.column] += np.abs(np.diff(moves(curve, some), axis=0)).sum()
+    ranked = order[np.argsort(-sizes[order], kind="stable")]
+    return [each.tolist() for each in (*ranked[:_SINGLES, None], *np.array_split(ranked[_SINGLES:], _GROUPS))]
+
+
+def _squared_errors(blend: Blend, cells: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Of the answers for `cells`, against the targets of `rows`. For classes, less a constant."""
+    task = blend.task
+    answer, truth = blend.answer(Queries(cells, None, task.threads), with_shares=True), task.targets[rows]
+    if task.classes is None:
+        return ((answer.predicted - truth) / blend.unit) ** 2
+    return (answer.shares**2).sum(axis=1) - 2 * answer.shares[np.arange(len(rows)), truth.astype(np.int64)]
 
 
 def warnings_about(task: Task, order: np.ndarray, scores: Estimate, territory: Territory) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.auto.jobs import checkpoint
 from nearwise.auto.springs import gradient
 
 _FIRST_SPREAD = 12.0  # the rows' distance from their centre at the start: votes are neither flat nor lone
@@ -16,7 +17,18 @@ _LARGEST_MISS = 2.0  # in mean misses; bounds the pull of a row whose target is 
 _QUERIES = 192
 
 
+class Lesson(NamedTuple):
+    """The rows to learn from."""
+
+    values: np.ndarray  # float32, centred
+    targets: np.ndarray
+    are_classes: bool
+    rng: np.random.Generator
+
+
 class Schedule(NamedTuple):
+    """How long and how fast to learn."""
+
     steps: int
     voters: int
     gain_rate: float  # for the logarithms of the gains
@@ -42,20 +54,13 @@ class _Adam:
         return self._momentum * (pace / (np.sqrt(self._power) + 1e-12))
 
 
-def learn(
-    values: np.ndarray,
-    targets: np.ndarray,
-    are_classes: bool,
-    start: np.ndarray | None,
-    groups: np.ndarray,
-    schedule: Schedule,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """A matrix that improves on `start` or, without one, a column of weights, for centred float32 `values`.
+def learn(lesson: Lesson, start: np.ndarray | None, groups: np.ndarray, schedule: Schedule) -> np.ndarray:
+    """A matrix that improves on `start` or, without one, a column of weights.
 
     The axes in each of `groups` also share a gain, which changes by factors. So a column that matters
     thirty times more than the others gets there in a few steps, and a useless one fades as fast.
     """
+    values, targets, are_classes, rng = lesson
     base = np.ones((values.shape[1], 1), np.float32) if start is None else start.astype(np.float32)
 
     def place(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -71,6 +76,7 @@ def learn(
     voters = min(schedule.voters, len(values))
     queries, miss = min(_QUERIES, voters), 1.0
     for _ in range(schedule.steps):
+        checkpoint()
         batch = rng.choice(len(values), voters, replace=False)
         rows, matrix = values.take(batch, axis=0), base * gains
         pulls, miss = gradient(

@@ -12,6 +12,8 @@ from nearwise.estimators.labels import number_labels
 from nearwise.search.rows import LARGEST_VALUE
 from nearwise.voting.counts import Classes
 
+MOST_CLASSES = 50_000  # choosing takes time in proportion
+
 
 class AutoClassifier(ClassifierMixin, AutoModel):
     """Classifies the rows of a raw table by their nearest training rows, and chooses how by itself.
@@ -100,11 +102,16 @@ class AutoClassifier(ClassifierMixin, AutoModel):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the vote, in the order of `classes_`."""
-        cells = self._cells(X)
-        return self._blend.answer(cells).shares
+        queries = self._queries(X)
+        return self._fitted.blend.answer(queries, with_shares=True).shares
 
     def _number_targets(self, y: np.ndarray) -> np.ndarray:
         self.classes_, numbers = number_labels(y)
+        if len(self.classes_) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(self.classes_):,} classes, and AutoClassifier takes at most {MOST_CLASSES:,}. "
+                "For amounts use AutoRegressor, and for so many labels KNeighborsClassifier."
+            )
         return numbers.astype(np.float64)
 
     def _named(self, targets: np.ndarray) -> np.ndarray:
@@ -168,7 +175,7 @@ class AutoRegressor(RegressorMixin, AutoModel):
     def _number_targets(self, y: np.ndarray) -> np.ndarray:
         try:
             values = y.astype(np.float64)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"y must hold numbers ({error}). For labels, use AutoClassifier.") from error
         if not (np.abs(values) <= LARGEST_VALUE).all():
             row = np.argmin(np.abs(values) <= LARGEST_VALUE)

@@ -33,6 +33,7 @@ class Progress:
         self._advance(0.0)
 
     def step(self) -> None:
+        """Count a step, from any thread."""
         self._advance(self._stride)
 
     def _advance(self, stride: float) -> None:

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from nearwise.auto.features import MOST_ONE_HOT, Features, make_features
-from nearwise.auto.learning import Schedule, learn
+from nearwise.auto.jobs import checkpoint
+from nearwise.auto.learning import Lesson, Schedule, learn
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
 from nearwise.auto.trend import Trend
@@ -21,6 +21,8 @@ _NEGLIGIBLE = 0.01  # of the largest weight or spread
 
 
 class Recipe(NamedTuple):
+    """How to make a space, and the distance in it."""
+
     scale: str
     learn: str
     metric: str
@@ -63,42 +65,45 @@ def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None
     is_bold = recipe.scale == "quantile"
     pieces = (8 if is_bold else 4) if recipe.learn == "curves" and len(task.columns) <= _WIDE else 1
     features = make_features(task, rows, recipe.scale, recipe.learn != "none", pieces)
-    space = features.space
-    if recipe.learn == "none":
-        return space.mapped(_principal_axes(_centred(features), recipe.pca)) if recipe.pca else space
+    if recipe.learn == "none" and recipe.pca:
+        return features.space.mapped(_principal_axes(_centred(features), recipe.pca))
+    if recipe.learn == "none":  # these axes mean something to a user, so they go in the table's order
+        return Space.side_by_side(sorted(features.space.curves, key=lambda curve: curve.column))
 
-    values, targets, rng = (
-        _centred(features),
-        task.targets[features.rows],
-        np.random.default_rng([seed, is_bold]),
-    )
+    targets = task.targets[features.rows]
     if task.classes is None:
         if trend and is_bold:
             targets = targets - 0.7 * trend.at(task.cells, features.rows)
         centre, spread = centre_and_spread(targets)
         targets = (targets - centre) / spread
-
-    steps, voters = max(50, int(3 * len(values) ** 0.5)), min(max(len(values) // 12, 768), 2048)
-    are_classes, each_axis = task.classes is not None, np.arange(space.axes)
-
+    rng = np.random.default_rng([seed, is_bold])
+    lesson = Lesson(_centred(features), targets, task.classes is not None, rng)
+    steps, voters = max(50, int(3 * len(targets) ** 0.5)), min(max(len(targets) // 12, 768), 2048)
     if recipe.learn == "weights":
-        schedule = Schedule(max(30, steps // 3), voters, 0.15, 0.0)
-        weights = learn(values, targets, are_classes, None, each_axis, schedule, rng)[:, 0]
-        weights /= weights.max()
-        if recipe.pca:
-            return space.mapped(weights[:, None] * _principal_axes(values * weights, recipe.pca))
-        return space.weighted(np.where(weights > _NEGLIGIBLE, weights, 0.0))
+        return _weighted(features, lesson, Schedule(max(30, steps // 3), voters, 0.15, 0.0), recipe.pca)
+    return _mapped(features, lesson, Schedule(steps, voters, 0.1, 0.2 if is_bold else 0.08), recipe.pca)
 
+
+def _weighted(features: Features, lesson: Lesson, schedule: Schedule, pca: int | None) -> Space:
+    space = features.space
+    weights = learn(lesson, None, np.arange(space.axes), schedule)[:, 0]
+    weights /= weights.max()
+    if pca:
+        return space.mapped(weights[:, None] * _principal_axes(lesson.values * weights, pca))
+    return space.weighted(np.where(weights > _NEGLIGIBLE, weights, 0.0))
+
+
+def _mapped(features: Features, lesson: Lesson, schedule: Schedule, pca: int | None) -> Space:
     # A map starts as the straight axes, or their principal ones, and faint further axes for bends to use.
-    straight = np.flatnonzero(features.parents == each_axis)
-    most = recipe.pca or (_MAP_AXES if len(straight) < _WIDE // 2 else _MAP_AXES_IF_WIDE)
-    start = 0.05 * rng.standard_normal((space.axes, min(most, space.axes, 2 * len(straight))))
+    space, values = features.space, lesson.values
+    straight = np.flatnonzero(features.parents == np.arange(space.axes))
+    most = pca or (_MAP_AXES if len(straight) < _WIDE // 2 else _MAP_AXES_IF_WIDE)
+    start = 0.05 * lesson.rng.standard_normal((space.axes, min(most, space.axes, 2 * len(straight))))
     start[:, : len(straight)] = 0.0
     start[straight, : len(straight)] = (
         np.eye(len(straight)) if len(straight) <= most else _principal_axes(values[:, straight], most)
     )
-    schedule = Schedule(steps, voters, 0.1, 0.2 if is_bold else 0.08)
-    matrix = learn(values, targets, are_classes, start, features.parents, schedule, rng)
+    matrix = learn(lesson, start, features.parents, schedule)
     # Turning to the principal axes changes no distance, and shows which are too short to be worth searching.
     placed = values[:8192] @ matrix.astype(np.float32)
     axes = _principal_axes(placed, matrix.shape[1])
@@ -120,5 +125,10 @@ def _principal_axes(values: np.ndarray, count: int) -> np.ndarray:
     count, values = min(count, values.shape[1]), values[:8192].astype(np.float64)
     if values.shape[1] <= 1024:
         return np.linalg.eigh(values.T @ values)[1][:, ::-1][:, :count]
-    axes = randomized_svd(values, count, n_iter=2, random_state=0)[2].T
+    # Subspace iteration. scikit-learn's edits the process's warning filters, which is not safe on threads.
+    basis = np.random.default_rng(0).standard_normal((len(values), min(count + 10, len(values))))
+    for _ in range(3):
+        checkpoint()
+        basis = np.linalg.qr(values @ (values.T @ basis))[0]
+    axes = np.linalg.svd(basis.T @ values, full_matrices=False)[2][:count].T
     return np.pad(axes, ((0, 0), (0, count - axes.shape[1])))  # there may be fewer rows than axes

@@ -8,19 +8,20 @@ together, and then learned again from all the rows.
 
 import itertools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.auto.blend import Answer, Blend, Member, outputs_of
 from nearwise.auto.honesty import column_losses
+from nearwise.auto.jobs import run_jobs
 from nearwise.auto.progress import Progress
 from nearwise.auto.recipes import Recipe, make_space
 from nearwise.auto.space import Space
-from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, fit_trend, tilted
-from nearwise.auto.views import Tally, View
-from nearwise.runtime.threads import run_each
+from nearwise.auto.views import Queries, Tally, View
 from nearwise.voting.electorate import Rule
 
 _FOLDS = 5
@@ -42,6 +43,7 @@ class Plan(NamedTuple):
     charted: list[int]  # values of k to score beside those of the rules
 
     def members(self) -> list[Member]:
+        """Every vote that may be chosen."""
         return [Member(*each) for each in itertools.product(self.recipes, self.rules, self.adjustments)]
 
 
@@ -66,6 +68,8 @@ class _Errors(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """The blend to keep, and how the way of choosing it did."""
+
     blend: Blend
     k_scores: dict[int, float]
     scored: np.ndarray  # positions of rows
@@ -75,7 +79,7 @@ class Outcome(NamedTuple):
 
 
 def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progress) -> Outcome:
-    """`order` holds the rows, shuffled."""
+    """Hold the trials, and choose. `order` holds the rows, shuffled."""
     is_supervised = any(plan.adjustments) or any(recipe.learn != "none" for recipe in plan.recipes)
     trials = _deal(task, order, is_supervised)
     progress.begin("Learning distances", 0.45, len(trials) * len(plan.recipes))
@@ -86,7 +90,9 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
     for trial, each in zip(trials, learned):
         errors.append(_try_members(task, trial, plan, each, progress))
         blend = Blend(task, trial.voting, _choose(task, plan, errors[-1]), *each)
-        answers.append(blend.answer(task.cells[trial.scoring], with_scatter=True))
+        answers.append(
+            blend.answer(Queries(task.cells[trial.scoring], None, task.threads), with_scatter=True)
+        )
         guesses.append(np.full(len(trial.scoring), blend.prior.argmax() if task.classes else blend.prior))
         losses += column_losses(blend, trial.scoring, 1 / len(trials))
         del blend  # before the next is built: each holds all the rows several times over
@@ -110,7 +116,7 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         Blend(task, voting, members, *final),
         _scores_by_k(task, plan, pooled, members[0]),
         np.concatenate([order[:0], *(trial.scoring for trial in trials)]),
-        Answer(*map(np.concatenate, zip(*answers))) if trials else None,
+        Answer.joined(answers) if trials else None,
         np.concatenate([[], *guesses]),
         losses,
     )
@@ -146,9 +152,9 @@ def _learn(
         progress.step()
         return space
 
-    trends = run_each(lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, threads)
+    trends = run_jobs(lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, threads)
     jobs = list(itertools.product(plan.recipes, range(len(samples))))
-    spaces = dict(zip(jobs, run_each(make, jobs, threads)))
+    spaces = dict(zip(jobs, run_jobs(make, jobs, threads)))
     return [
         _Learned({each: spaces[each, at] for each in plan.recipes}, trend) for at, trend in enumerate(trends)
     ]
@@ -156,40 +162,38 @@ def _learn(
 
 def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progress: Progress) -> _Errors:
     """Predict the choosing rows with every member, from one search in each space."""
-    outputs, own = (
-        outputs_of(task, trial.voting, learned.trend),
-        np.searchsorted(trial.voting, trial.choosing),
-    )
-    cells, truths = task.cells[trial.choosing], outputs[own]
+    outputs = outputs_of(task, trial.voting, learned.trend)
+    queries = Queries(task.cells[trial.choosing], np.searchsorted(trial.voting, trial.choosing), task.threads)
+    truths, count = outputs[queries.own], len(trial.choosing)
     if task.classes is None:
         codes, unit = np.empty((0, 0)), centre_and_spread(task.targets)[1]  # scales all errors alike
     else:
         codes, labels = _class_codes(len(task.classes.weights)), truths[:, 0].astype(np.int64)
-    shape = len(plan.recipes), len(plan.rules), len(plan.adjustments), len(cells)
+    shape = len(plan.recipes), len(plan.rules), len(plan.adjustments), count
     misses, are_right = np.zeros((*shape, codes.shape[1] or 1), np.float32), np.zeros(shape, np.bool_)
 
-    def try_recipe(at: int, recipe: Recipe) -> None:
-        def receive(rule: int, positions: Any, tally: Tally) -> None:
-            for place, is_adjusted in enumerate(plan.adjustments):
-                entries = at, rule, place, positions
-                if task.classes is None:  # the second output is what the trend leaves
-                    misses[*entries, 0] = (tally.means - truths[positions])[:, int(is_adjusted)] / unit
-                    continue
-                shares, winners = tally.shares, tally.winners
-                if is_adjusted:
-                    shares = tilted(shares, truths[positions, 1:], tally.means)
-                    winners = shares.argmax(axis=1)
-                misses[entries] = shares @ codes - codes[labels[positions]]
-                are_right[entries] = winners == labels[positions]
-
-        if len(trial.voting) > 1:
-            view = View(task, trial.voting, outputs, learned.spaces[recipe], recipe.metric)
-            view.tally(cells, own, plan.rules, receive)
+    def receive(recipe: int, block: np.ndarray, rule: int, among_block: Any, tally: Tally) -> None:
+        positions = block[among_block]
+        for place, is_adjusted in enumerate(plan.adjustments):
+            entries = recipe, rule, place, positions
+            if task.classes is None:  # the second output is what the trend leaves
+                misses[*entries, 0] = (tally.means - truths[positions])[:, int(is_adjusted)] / unit
+                continue
+            shares, winners = tally.shares, tally.winners
+            if is_adjusted:
+                shares = tilted(shares, truths[positions, 1:], tally.means)
+                winners = shares.argmax(axis=1)
+            misses[entries] = shares @ codes - codes[labels[positions]]
+            are_right[entries] = winners == labels[positions]
 
     for at, recipe in enumerate(plan.recipes):
-        try_recipe(at, recipe)
+        if len(trial.voting) > 1:
+            view = View(task, trial.voting, outputs, learned.spaces[recipe], recipe.metric)
+            for block in blocks(count, task.most_queries):
+                view.tally(queries.part(block), plan.rules, partial(receive, at, np.arange(count)[block]))
+            del view  # before the next is built
         progress.step()
-    return _Errors(trial.choosing, misses.reshape(-1, *misses.shape[3:]), are_right.reshape(-1, len(cells)))
+    return _Errors(trial.choosing, misses.reshape(-1, *misses.shape[3:]), are_right.reshape(-1, count))
 
 
 def _class_codes(count: int) -> np.ndarray:

@@ -13,11 +13,14 @@ import numpy as np
 from nearwise.runtime.jit import kernel
 from nearwise.runtime.threads import run_each, split
 from nearwise.search.arrays import read_only
+from nearwise.search.rows import LARGEST_VALUE
 
 _BLOCK_VALUES = 1 << 18
 
 
 class Curve(NamedTuple):
+    """Where each value of one column leads."""
+
     column: int
     knots: np.ndarray  # rising values of the cell
     points: np.ndarray  # (knots + 1, axes): where each knot leads, and last where an empty cell does
@@ -27,6 +30,8 @@ class Curve(NamedTuple):
 
 
 class Space:
+    """A sum of curves."""
+
     def __init__(self, curves: Sequence[Curve]) -> None:
         self.curves = list(curves)
         for curve in curves:  # they may come from a file, and the kernel checks no index
@@ -124,8 +129,8 @@ def _follow(
                     low += half * (knots[np.uint64(low + half)] <= value)
                     pieces -= half
                 along = (value - knots[low]) / (knots[low + 1] - knots[low])
-                if reaches[curve, 0]:
-                    along = min(max(along, 0.0), 1.0)
+                beyond = 0.0 if reaches[curve, 0] else LARGEST_VALUE
+                along = min(max(along, -beyond), 1.0 + beyond)
             start = layout[curve, 3] + (low - first) * axes
             near, far, into = np.uint64(start), np.uint64(start + step), np.uint64(layout[curve, 4])
             for axis in range(np.uint64(axes)):

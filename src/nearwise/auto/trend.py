@@ -11,10 +11,11 @@ import numpy as np
 from scipy import optimize, special
 
 from nearwise.auto.features import Features, make_features
+from nearwise.auto.jobs import checkpoint
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
 
-MOST_CLASSES = 6  # each costs a pass over every vote
+MOST_TILTED = 6  # classes; each costs a pass over every vote
 
 _PENALTIES = np.logspace(-2, 3, 11)
 _LOGISTIC_PENALTY = 3.0
@@ -23,6 +24,8 @@ _MOST_BENDS, _MOST_ROWS = 400, 20_000
 
 
 class Trend(NamedTuple):
+    """A sum with a term for each column."""
+
     space: Space  # of one axis for values, or one for each class
     offset: Any
     ceiling: float | None = None  # if given, the sum is a logarithm, and is capped at this
@@ -41,11 +44,13 @@ def tilts(at_query: np.ndarray, among_neighbours: np.ndarray) -> np.ndarray:
 
 
 def tilted(shares: np.ndarray, at_query: np.ndarray, among_neighbours: np.ndarray) -> np.ndarray:
+    """The classes' shares after the tilt."""
     votes = shares * tilts(at_query, among_neighbours)
     return votes / votes.sum(axis=1, keepdims=True)
 
 
 def fit_trend(task: Task, rows: np.ndarray) -> Trend:
+    """The trend among `rows`, which are shuffled."""
     pieces = int(np.clip(_MOST_BENDS // len(task.columns), 1, 12 if task.classes else 8))
     features = make_features(task, rows[:_MOST_ROWS], "standard", for_learning=True, pieces=pieces)
     targets = task.targets[features.rows]
@@ -63,6 +68,7 @@ def _logistic(features: Features, labels: np.ndarray, classes: int) -> Trend:
     units = (0.1 * np.einsum("ij,ij->i", values, values) + penalties) ** -0.5
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        checkpoint()
         slopes = flat.reshape(classes, -1) * units
         logs = special.log_softmax(slopes.astype(np.float32) @ values, axis=0)
         gradient = (np.exp(logs) - truth) @ values.T + penalties * slopes

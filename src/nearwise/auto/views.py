@@ -23,6 +23,18 @@ _SMALL = 1000  # rows
 _NO_WEIGHTS = np.empty(0)
 
 
+class Queries(NamedTuple):
+    """Rows to predict."""
+
+    cells: np.ndarray
+    own: np.ndarray | None = None  # for each, the place of a voter to leave out, or -1
+    threads: int = 1
+
+    def part(self, block: slice) -> "Queries":
+        """Some of the rows."""
+        return self._replace(cells=self.cells[block], own=None if self.own is None else self.own[block])
+
+
 class Tally(NamedTuple):
     """The votes on some queries under one rule."""
 
@@ -38,6 +50,7 @@ class View:
     def __init__(self, task: Task, rows: np.ndarray, targets: np.ndarray, space: Space, metric: str) -> None:
         self.task, self.rows, self.space, self.metric = task, rows, space, metric
         self.power = NORMS.get(metric, 2.0)
+        self.fold = {1.0: np.add, 2.0: np.hypot}.get(self.power, np.maximum)  # joins lengths along axes
         self.detours = {
             curve.column: _detour(curve.points, self.power)
             for curve in space.curves
@@ -48,25 +61,25 @@ class View:
         settings = Settings(metric, 2, None, self._algorithm)
         if task.device != "cpu" and metric != "manhattan":  # which a blend may hold, and no GPU searches by
             settings = settings._replace(algorithm="auto", device=task.device)
-        self._store = RowStore(self._place(task.cells, rows), settings, task.threads, next_id=len(rows))
+        placed = self._place(task.cells, rows, task.threads)
+        self._store = RowStore(placed, settings, task.threads, next_id=len(rows))
         self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
 
-    def _place(self, cells: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
+    def _place(self, cells: np.ndarray, rows: np.ndarray | None, threads: int) -> np.ndarray:
         shape = len(cells if rows is None else rows), self.space.axes + bool(self.detours)
-        return self.space.place(cells, rows, self.task.threads, np.zeros(shape, self.task.dtype))
+        return self.space.place(cells, rows, threads, np.zeros(shape, self.task.dtype))
 
     def strangers(self, cells: np.ndarray, column: int) -> np.ndarray:
         """Whether each row has a level that no training row has."""
         is_new = cells[:, column] == UNSEEN
         return is_new if self.task.columns[column].missing else is_new | np.isnan(cells[:, column])
 
-    def place(self, cells: np.ndarray) -> np.ndarray:
+    def place(self, cells: np.ndarray, threads: int = 1) -> np.ndarray:
         """Coordinates. Unseen levels lead out along a last axis, on which every training row is at 0."""
-        placed = self._place(cells, None)
+        placed = self._place(cells, None, threads)
         if self.detours:
             lengths = [self.strangers(cells, column) * length for column, length in self.detours.items()]
-            fold = {1.0: np.add, 2.0: np.hypot}.get(self.power, np.maximum)
-            placed[:, -1] = fold.reduce(lengths)
+            placed[:, -1] = self.fold.reduce(lengths)
         return placed
 
     def distances(self, queries: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -79,19 +92,17 @@ class View:
         """The mean distance between two of a few rows."""
         return float(self.distances(cells, cells).sum()) / max(1, len(cells) * (len(cells) - 1))
 
-    def poll(
-        self, cells: np.ndarray, own: np.ndarray | None, rules: Sequence[Rule], count: Count, each_twin: bool
-    ) -> None:
-        """Search once, and count under each rule. `own` gives each query a place in `rows` to leave out."""
-        most, threads = len(self.rows) - (own is not None), self.task.threads
+    def poll(self, queries: Queries, rules: Sequence[Rule], count: Count, each_twin: bool) -> None:
+        """Search once, and count under each rule."""
+        cells, own, threads = queries
+        most = len(self.rows) - (own is not None)
         rules = [rule._replace(k=min(rule.k, most)) for rule in rules]
-        _, queries = self._store.prepare(self.place(cells), "X", 1, threads)
-        self._electorate.vote(queries, own, rules, count, threads, each_twin)
+        _, placed = self._store.prepare(self.place(cells, threads), "X", 1, threads)
+        self._electorate.vote(placed, own, rules, count, threads, each_twin)
 
     def tally(
         self,
-        cells: np.ndarray,
-        own: np.ndarray | None,
+        queries: Queries,
         rules: Sequence[Rule],
         receive: Callable[[int, Any, Tally], None],
         outputs: Sequence[int] | None = None,
@@ -103,22 +114,20 @@ class View:
         classes = self.task.classes
 
         def count(rule: int, positions: Any, poll: Poll, ballots: list[Ballots]) -> None:
-            queries, found = len(poll.voters), poll.found
+            polled, found = len(poll.voters), poll.found
             ballots = ballots[: None if outputs is None else outputs[rule]]
-            winners, shares = (
-                np.empty(queries, np.int32),
-                np.zeros((queries, len(classes.weights) if classes else 0)),
-            )
+            winners = np.empty(polled, np.int32)
+            shares = np.zeros((polled, len(classes.weights) if classes else 0))
             if classes:
                 labels, totals = ballots.pop(0), np.zeros(len(classes.weights))
                 elect(poll, labels, classes, new_box(poll, labels), totals, winners, shares)
-            means = np.empty((len(ballots), queries))
+            means = np.empty((len(ballots), polled))
             for each, results in zip(ballots, means):
                 summarise(poll, each, np.nan, new_box(poll, each), results)
             nearest = found.distances[found.starts + (poll.copies[found.starts] == 0)]
             receive(rule, positions, Tally(shares, winners, means.T, nearest))
 
-        self.poll(cells, own, rules, count, each_twin=False)
+        self.poll(queries, rules, count, each_twin=False)
 
 
 def _detour(points: np.ndarray, power: float) -> float:
