@@ -129,6 +129,26 @@ def test_column_order_does_not_change_the_model(classifier, regressor):
         np.testing.assert_allclose(*(getattr(each, respond)(queries) for each in (again, model)), 1e-12)
 
 
+@pytest.mark.parametrize("settings", [{}, {"plain": True}])
+def test_spelling_does_not_change_the_model(settings):
+    frame, prices = homes(300)
+    frame["street"] = [f"street {number}" for number in np.arange(300) % 50]  # all equally common
+    frame.loc[::7, "district"] = None
+    respelled = frame.rename(columns=lambda name: name if name == "home_id" else name[::-1].upper())
+    respelled["TEERTS"] = frame.street.str[::-1]
+    respelled["TCIRTSID"] = frame.district.replace({"south": "South", "north": "\N{NO-BREAK SPACE}north"})
+    for kind, y, renamed in (
+        (nw.AutoRegressor, prices, prices),
+        (nw.AutoClassifier, bands(prices), bands(prices).replace("middle", "Middle")),
+    ):
+        one = kind(**settings).fit(frame[:200], y[:200])
+        other = kind(**settings).fit(respelled[:200], renamed[:200])
+        assert (other.choices_, other.estimated_score_) == (one.choices_, one.estimated_score_)
+        np.testing.assert_allclose(other.feature_importances_, one.feature_importances_, atol=1e-12)
+        np.testing.assert_allclose(other.assess(respelled).distance, one.assess(frame).distance, 1e-12)
+        assert other.score(respelled[200:], renamed[200:]) == one.score(frame[200:], y[200:])
+
+
 @pytest.mark.parametrize(
     ("settings", "columns"), [({}, 60), ({"plain": True}, 4), ({"plain": True, "pca": 3}, 9)]
 )

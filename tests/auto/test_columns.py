@@ -55,6 +55,12 @@ def test_ids_are_told_from_measures(name, values, is_id):
     assert reading(**{name: values}).left_out == ("it looks like an id" if is_id else None)
 
 
+@pytest.mark.parametrize("cell", ["stray", 7.5])
+def test_one_stray_cell_makes_no_column(cell):
+    assert reading(extra=[None] * 99 + [cell]).left_out == "only one cell is filled"
+    assert reading(extra=[None] * 98 + [cell] * 2).left_out is None
+
+
 def test_the_user_overrules_the_reading():
     frame, prices = homes(30)
     model = plain(ignore="area", categorical=[3], numeric=["home_id"], id_column="blurb").fit(frame, prices)

@@ -3,7 +3,7 @@ import pytest
 
 import nearwise as nw
 from auto.tables import bands, homes
-from nearwise.auto import selection
+from nearwise.auto import ordering, selection
 
 
 def test_random_labels_read_as_chance():
@@ -17,7 +17,12 @@ def test_random_labels_read_as_chance():
 
 def test_a_scored_rows_target_has_no_part_in_its_prediction(monkeypatch):
     # Hold the deal of the folds still, and change the targets of the first fold.
-    monkeypatch.setattr("nearwise.auto.fitting.shuffled", lambda task, rows, seed: rows)
+    def arranged(task, seed):
+        return ordering.arranged(task._replace(targets=0 * task.targets), seed)[0]._replace(
+            targets=task.targets
+        ), task.voters()
+
+    monkeypatch.setattr("nearwise.auto.fitting.arranged", arranged)
     monkeypatch.setattr(selection, "_ENOUGH_SCORED", 1)
     frame, prices = homes(150)
     before = nw.AutoRegressor().fit(frame, prices).held_out_

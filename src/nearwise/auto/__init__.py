@@ -1,7 +1,8 @@
 """Raw tables in, everything chosen. docs/automatic.md describes the method.
 
 frames, columns, targets     a table as numbered cells, and which columns are of use
-task, jobs, blas, progress   the rows of a fit, and how its work is run
+task, ordering               the rows of a fit, in an order that their contents decide
+jobs, blas, progress         how its work is run
 space, features              cells as coordinates
 springs, learning, recipes   coordinates in which near rows have like targets
 trend, views, blend          searching and voting in those spaces

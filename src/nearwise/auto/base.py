@@ -16,11 +16,12 @@ from nearwise.auto.explaining import explain
 from nearwise.auto.fitting import Fitted, fit_task
 from nearwise.auto.frames import Frame, one_row
 from nearwise.auto.honesty import HeldOut
+from nearwise.auto.ordering import fingerprints
 from nearwise.auto.progress import Progress
 from nearwise.auto.saving import export_fitted, restore_fitted
 from nearwise.auto.summary import summarise
 from nearwise.auto.targets import read_targets
-from nearwise.auto.task import Task, fingerprints
+from nearwise.auto.task import Task
 from nearwise.auto.views import Queries
 from nearwise.estimators.explanation import Explanation
 from nearwise.runtime.threads import count_threads
@@ -185,9 +186,7 @@ class AutoModel(Saveable, BaseEstimator):
 
     def is_training_row(self, X: Any) -> np.ndarray:
         """Whether each row has the same values as some training row, in all the columns in use."""
-        cells, known = self._queries(X).cells, self._training().cells
-        columns = range(known.shape[1])
-        return np.isin(fingerprints(cells, columns), fingerprints(known, columns))
+        return np.isin(fingerprints(self._queries(X).cells.T), fingerprints(self._training().cells.T))
 
     @property
     def training_targets_(self) -> np.ndarray:

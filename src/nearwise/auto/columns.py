@@ -153,7 +153,9 @@ def _why_useless(filled: np.ndarray, count: int) -> str | None:
 
 
 def _why_misleading(cells: Cells, filled: np.ndarray, name: str | None) -> str | None:
-    """Whether the column names or describes its rows, where others measure them. `filled` is sorted."""
+    """Whether the column singles out or describes rows, where others measure them. `filled` is sorted."""
+    if len(filled) == 1 and len(cells.values) >= 20:
+        return "only one cell is filled"
     distinct = 1 + int(np.count_nonzero(np.diff(filled)))
     # "PassengerId", "passenger_id" and "Passenger ID" all end with the word "id".
     words = [word.casefold() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name or "")]

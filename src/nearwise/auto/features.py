@@ -56,6 +56,8 @@ def make_features(task: Task, rows: np.ndarray, scale: str, for_learning: bool, 
             count = len(column.levels) + bool(column.missing)
             is_averaged = for_learning and count > MOST_ONE_HOT
             codes = _level_codes(count) * (0.3 if is_averaged else 1.0)
+            if for_learning or count > MOST_ONE_HOT:  # the textbook's axes stay in the levels' own order
+                codes = codes[task.level_ranks[at][:count]]
             if is_averaged:
                 levels = np.nan_to_num(task.cells[rows, at], nan=count - 1).astype(np.int64)
                 means, honest = _level_means(task, rows, levels, count)
@@ -179,7 +181,9 @@ def _level_means(
     if task.classes is None:
         outputs = targets[:, None]
     else:
-        commonest = np.argsort(-np.bincount(targets.astype(np.int64)), kind="stable")
+        commonest = np.lexsort(
+            (task.class_ranks, -np.bincount(targets.astype(np.int64), minlength=len(task.class_ranks)))
+        )
         outputs = (targets[:, None] == commonest[: min(_MOST_MEANS, max(1, len(commonest) - 1))]) * 1.0
     centres, spreads = np.transpose([centre_and_spread(output) for output in outputs.T])
     outputs = (outputs - centres) / spreads

@@ -7,9 +7,10 @@ import numpy as np
 from nearwise.auto.blend import Blend
 from nearwise.auto.choices import make_plan
 from nearwise.auto.honesty import Calibration, Estimate, HeldOut, Territory, estimate, warnings_about
+from nearwise.auto.ordering import arranged
 from nearwise.auto.progress import Progress
 from nearwise.auto.selection import select
-from nearwise.auto.task import Task, order_of_columns, shuffled
+from nearwise.auto.task import Task
 
 
 class Fitted(NamedTuple):
@@ -33,8 +34,7 @@ class Findings(NamedTuple):
 
 def fit_task(task: Task, pins: dict[str, Any], progress: Progress) -> tuple[Fitted, Findings]:
     """Fit under the checked settings `pins`."""
-    task = task._replace(column_order=order_of_columns(task))
-    order = shuffled(task, task.voters(), pins["random_state"])
+    task, order = arranged(task, pins["random_state"])
     plan = make_plan(task, len(order), pins)
     # Textbook distances keep every digit. Learned ones have none to lose, and float32 is faster.
     if pins["scale"] != "none" and any(recipe.learn != "none" for recipe in plan.recipes):

@@ -126,9 +126,9 @@ def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
     if len(order) < _FOLDS:
         return []
     # Each class is dealt evenly.
-    by_class = np.argsort(task.targets[order], kind="stable") if task.classes else np.arange(len(order))
+    classes = task.class_ranks[task.targets[order].astype(np.int64)] if task.classes else np.zeros(len(order))
     folds = np.empty(len(order), np.int8)
-    folds[by_class] = np.arange(len(order)) % _FOLDS
+    folds[np.argsort(classes, kind="stable")] = np.arange(len(order)) % _FOLDS
     trials = []
     for turn in range(min(_FOLDS, -(-_ENOUGH_SCORED * _FOLDS // len(order)))):
         scoring, choosing = (np.flatnonzero(folds == (turn + at) % _FOLDS)[:_LARGEST_FOLD] for at in (0, 1))
@@ -168,7 +168,7 @@ def _try_members(task: Task, trial: _Trial, plan: Plan, learned: _Learned, progr
     if task.classes is None:
         codes, unit = np.empty((0, 0)), centre_and_spread(task.targets)[1]  # scales all errors alike
     else:
-        codes, labels = _class_codes(len(task.classes.weights)), truths[:, 0].astype(np.int64)
+        codes, labels = _class_codes(len(task.class_ranks))[task.class_ranks], truths[:, 0].astype(np.int64)
     shape = len(plan.recipes), len(plan.rules), len(plan.adjustments), count
     misses, are_right = np.zeros((*shape, codes.shape[1] or 1), np.float32), np.zeros(shape, np.bool_)
 

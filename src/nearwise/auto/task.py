@@ -1,7 +1,7 @@
-"""The training rows, and orders of the rows and columns that owe nothing to those in which they came."""
+"""The training rows, and what is to be learned from them."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from nearwise.runtime.threads import count_threads
 from nearwise.voting.counts import Classes
 
 _HELD_VALUES = 1 << 23  # cells of queries, or their shares of classes, that are worked on at once
-_HASHED_VALUES = 1 << 18
 
 
 class Task(NamedTuple):
@@ -23,7 +22,10 @@ class Task(NamedTuple):
     n_jobs: int | None
     device: str
     dtype: type = np.float64  # of coordinates
-    column_order: Sequence[int] = ()  # in which learning takes the columns
+    # Set by `ordering.arranged`, for learning alone.
+    column_order: Sequence[int] = ()
+    level_ranks: Any = None  # for each category's place among the columns, the rank of each level
+    class_ranks: Any = None
 
     @property
     def threads(self) -> int:
@@ -51,39 +53,6 @@ class Task(NamedTuple):
 def blocks(count: int, size: int) -> Iterator[slice]:
     """``range(count)`` in slices of `size`. There is always one, if only an empty one."""
     return (slice(first, first + size) for first in range(0, max(count, 1), size))
-
-
-def _bits(values: np.ndarray) -> np.ndarray:
-    bits = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # one NaN, one zero
-    return bits ^ (bits >> np.uint64(32))
-
-
-def _stirred(bits: np.ndarray) -> np.ndarray:
-    bits = bits * np.uint64(0x9E3779B97F4A7C15)
-    return bits ^ (bits >> np.uint64(29))
-
-
-def order_of_columns(task: Task) -> list[int]:
-    """An order that depends on the values that each column holds or, where those are alike, on its name."""
-    sums = np.zeros(len(task.columns), np.uint64)
-    for rows in blocks(len(task.cells), 1 + _HASHED_VALUES // len(sums)):
-        sums += _stirred(_stirred(_bits(task.cells[rows]))).sum(axis=0)
-    return sorted(range(len(sums)), key=lambda at: (sums[at], task.columns[at].name))
-
-
-def fingerprints(cells: np.ndarray, columns: Sequence[int], *more: np.ndarray) -> np.ndarray:
-    """For each row, 64 bits that depend on its cells in `columns`, in that order, and on `more` values."""
-    prints = np.zeros(len(cells), np.uint64)
-    for rows in blocks(len(cells), max(1024, _HASHED_VALUES // len(columns))):
-        for values in (*(cells[rows, column] for column in columns), *(each[rows] for each in more)):
-            prints[rows] = _stirred(prints[rows] ^ _bits(values))
-    return prints
-
-
-def shuffled(task: Task, rows: np.ndarray, seed: int) -> np.ndarray:
-    """The rows in a random order that depends on their values and the seed alone."""
-    by_value = rows[np.argsort(fingerprints(task.cells, task.column_order, task.targets)[rows])]
-    return np.random.default_rng(seed).permutation(by_value)
 
 
 def centre_and_spread(values: np.ndarray) -> tuple[float, float]:

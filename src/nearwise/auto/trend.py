@@ -54,15 +54,14 @@ def fit_trend(task: Task, rows: np.ndarray) -> Trend:
     pieces = int(np.clip(_MOST_BENDS // len(task.columns), 1, 12 if task.classes else 8))
     features = make_features(task, rows[:_MOST_ROWS], "standard", for_learning=True, pieces=pieces)
     targets = task.targets[features.rows]
-    return (
-        _logistic(features, targets, len(task.classes.weights)) if task.classes else _ridge(features, targets)
-    )
+    return _logistic(features, targets, task.class_ranks) if task.classes else _ridge(features, targets)
 
 
-def _logistic(features: Features, labels: np.ndarray, classes: int) -> Trend:
-    means = features.values.mean(axis=0)
+def _logistic(features: Features, labels: np.ndarray, ranks: np.ndarray) -> Trend:
+    """The classes are taken by rank, so that their names have no say in the rounding."""
+    means, classes = features.values.mean(axis=0), len(ranks)
     values = np.vstack([(features.values - means).T, np.ones(len(labels))], dtype=np.float32)
-    truth = labels == np.arange(classes)[:, None]
+    truth = labels == np.argsort(ranks)[:, None]
     # The intercepts go almost free. Axes are sized so that the loss curves alike along all of them.
     penalties = np.append(np.full(len(means), _LOGISTIC_PENALTY), 0.01)
     units = (0.1 * np.einsum("ij,ij->i", values, values) + penalties) ** -0.5
@@ -78,7 +77,7 @@ def _logistic(features: Features, labels: np.ndarray, classes: int) -> Trend:
     best = optimize.minimize(
         loss, np.zeros(classes * len(values)), jac=True, method="L-BFGS-B", options=options
     )
-    slopes = (best.x.reshape(classes, -1) * units).T
+    slopes = (best.x.reshape(classes, -1) * units)[ranks].T
     return Trend(features.space.mapped(slopes[:-1]), slopes[-1] - means @ slopes[:-1])
 
 
