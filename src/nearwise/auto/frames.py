@@ -76,8 +76,6 @@ class Frame:
                     "one column."
                 )
             names, self._columns, self.count = None, array.T, len(array)
-        if len(self._columns) > MOST_COLUMNS:
-            raise ValueError(f"The table has {len(self._columns):,} columns, and may have {MOST_COLUMNS:,}.")
         self.is_named = names is not None
         self.rename([f"x{at}" for at in range(len(self._columns))] if names is None else [*map(str, names)])
 
@@ -89,7 +87,9 @@ class Frame:
             raise ValueError(f"The table has two columns named {twice!r}.")
 
     def check_size(self) -> None:
-        """Refuse a table that has nothing to learn from."""
+        """Refuse a table that has nothing to learn from, or too much."""
+        if len(self.names) > MOST_COLUMNS:
+            raise ValueError(f"The table has {len(self.names):,} columns, and may have {MOST_COLUMNS:,}.")
         if not self.count or not self.names:
             raise ValueError(
                 f"The table is empty: it has {self.count} row(s) and {len(self.names)} feature(s) "
