@@ -60,7 +60,8 @@ def _parsed(table: Table, text: str, line: int, **options: Any) -> Any:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:
         raise Problem(
-            f"Line {line + error.lineno - 1} of {table.name} is not valid JSON: {error.msg}."
+            f"Line {line + error.lineno - 1} of {table.name} is not valid JSON, "
+            f"at character {error.colno:,}: {error.msg}."
         ) from None
     except ValueError:
         raise Problem(f"{table.name} has a number of thousands of digits, in or after line {line}.") from None
