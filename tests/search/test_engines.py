@@ -70,7 +70,7 @@ def test_a_guess_at_the_kth_distance_changes_nothing(kind, is_misled, monkeypatc
 @pytest.mark.parametrize("name", ["euclidean", "cosine"])
 def test_screen_on_principal_axes(kind, name, monkeypatch):
     monkeypatch.setattr(planner.Planner, "_is_projection_due", lambda *_: True)
-    monkeypatch.setattr(planner.projection, "_SHARE_KEPT", 0.0)  # project however little it helps
+    monkeypatch.setattr(planner.projection, "_SAVING_THAT_PAYS", 1e9)  # project however little it helps
     values = np.asarray(KINDS[kind](np.random.default_rng(1), (4212, 100)), float)
     assert_engines_agree(values[12:], values[:18], {"metric": name}, 5, ["brute"])
 
@@ -81,7 +81,7 @@ def test_wide_rows_are_projected_once_the_queries_pay_for_it():
     before = index.query(values[-20:], 3)
     assert index._store.snapshot.engines(0, 3, 1)[0].space.columns == 128
     after = index.query(values, 3)
-    assert index._store.snapshot.engines(0, 3, 1)[0].space.columns == 16
+    assert index._store.snapshot.engines(0, 3, 1)[0].space.columns == 32
     assert_array_equal(after[0][-20:], before[0])
     assert_array_equal(after[1][-20:], before[1])
 

@@ -38,13 +38,20 @@ class Classifier(ClassifierMixin, Supervised):
         self._check_fitted()
         return self._labels if self.outputs_2d_ else self._labels[0]
 
+    def _take_targets(self, y: Any, count: int) -> np.ndarray:
+        if not (hasattr(y, "iloc") and y.ndim == 1 and y.dtype.kind == "O" and len(y) == count):
+            return super()._take_targets(y, count)
+        # pandas finds a column's distinct labels far sooner than it makes a string for each row.
+        numbers, distinct = y.factorize(use_na_sentinel=False)
+        return super()._take_targets(distinct.to_series(), len(distinct)).take(numbers, axis=0)
+
     def _start_targets(self, y: np.ndarray) -> np.ndarray:
         self.outputs_2d_ = y.ndim == 2 and y.shape[1] > 1
         if y.ndim == 2 and not self.outputs_2d_:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected: y.ravel() gives that.",
                 DataConversionWarning,
-                stacklevel=3,
+                stacklevel=5,
             )
         numbered = [number_labels(column) for column in y.reshape(len(y), -1).T]
         targets = np.stack([numbers for _, numbers in numbered], axis=1, dtype=np.float64)

@@ -42,13 +42,9 @@ class Supervised(NeighborsBase):
         self._fit_rows(X)
         try:
             rows = self._store.snapshot.rows
-            y, weights = (
-                self._checked_targets(y, rows.shape[0]),
-                _checked_weights(sample_weight, rows.shape[0]),
-            )
             self._derived: dict[str, Any] = {}  # what votes work out from the fitted state, and reuse
-            self._row_weights = weights
-            self._targets = self._start_targets(y)
+            self._targets = self._take_targets(y, rows.shape[0])
+            self._row_weights = _checked_weights(sample_weight, rows.shape[0])
             self._drop_weightless(rows, 0)
         except BaseException:
             del self._store
@@ -89,6 +85,9 @@ class Supervised(NeighborsBase):
         if len(y) != count:
             raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(y)}.")
         return y
+
+    def _take_targets(self, y: Any, count: int) -> np.ndarray:
+        return self._start_targets(self._checked_targets(y, count))
 
     def _start_targets(self, y: np.ndarray) -> np.ndarray:
         """Learn what the targets are, and return them in their stored form."""

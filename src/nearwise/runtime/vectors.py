@@ -15,6 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+LINE = 64  # bytes in a cache line
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _with_constant_lanes = intrinsic(prefer_literal=True)
 
@@ -109,16 +110,44 @@ def _lane_type(kind: Any) -> Any:
 # Memory. Offsets count elements from the start of a C-contiguous array of any shape.
 
 
+def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector = signature.return_type
+    address = emit_address(context, builder, signature.args[0], args[0], args[1], vector.lanes)
+    return builder.load(builder.bitcast(address, context.get_value_type(vector).as_pointer()), align=1)
+
+
 @_with_constant_lanes
 def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """``array.flat[offset : offset + lanes]``."""
+    return Vector(array.dtype, lanes.literal_value)(array, types.intp, lanes), _emit_load
+
+
+@intrinsic
+def load_like(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """`load`, for as many lanes as `vector` has."""
+    return Vector(array.dtype, vector.lanes)(array, types.intp, vector), _emit_load
+
+
+@intrinsic
+def load_line(_: Any, array: Any, offset: Any) -> Any:
+    """`load`, for as many lanes as fill a cache line."""
+    return Vector(array.dtype, 8 * LINE // array.dtype.bitwidth)(array, types.intp), _emit_load
+
+
+@_with_constant_lanes
+def load_first(_: Any, array: Any, offset: Any, count: Any, lanes: Any) -> Any:
+    """`load`, but only the first `count` lanes touch memory. The rest are zero."""
     vector = Vector(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = emit_address(context, builder, array, args[0], args[1], vector.lanes)
-        return builder.load(builder.bitcast(address, context.get_value_type(vector).as_pointer()), align=1)
+        kind, numbers = context.get_value_type(vector), ir.VectorType(_I32, vector.lanes)
+        limit = emit_splat(builder, builder.trunc(args[2], _I32), vector.lanes)
+        mask = builder.icmp_signed("<", numbers(list(range(vector.lanes))), limit)
+        address = emit_address(context, builder, array, args[0], args[1], 1)
+        name = f"llvm.masked.load.v{vector.lanes}{kind.element.intrinsic_name}.p0"
+        return emit_call(builder, name, kind, address, mask, kind(None))
 
-    return vector(array, types.intp, lanes), emit
+    return vector(array, types.intp, types.intp, lanes), emit
 
 
 @intrinsic

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.runtime.vectors import LINE
+
 NO_SCALES = np.empty(0)
-_CACHE_LINE = 64
 _LARGEST_IN_MEMORY = 1 << 24  # bytes, of an array made from mapped rows
 
 
@@ -39,9 +40,18 @@ def allocate(shape: Any, dtype: Any, like: np.ndarray | None = None) -> np.ndarr
             # Claim the space now: on a full disk that is an error, where a later write would be a crash.
             getattr(os, "posix_fallocate", lambda *_: file.truncate(size))(file.fileno(), 0, size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    skip = -raw.ctypes.data % _CACHE_LINE
+    raw = np.empty(size + 2 * LINE, np.uint8)
+    skip = -raw.ctypes.data % LINE
     return raw[skip : skip + size].view(dtype).reshape(shape)
+
+
+def scratch(count: int, dtype: Any) -> np.ndarray:
+    """Zeros that a kernel writes again and again.
+
+    NumPy packs small arrays side by side, whichever thread asked. Margins keep two cores from
+    fighting over a cache line.
+    """
+    return np.zeros(count + 2 * LINE, dtype)[LINE:-LINE]
 
 
 def spread_evenly(count: int, among: int) -> np.ndarray:

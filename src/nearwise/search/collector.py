@@ -14,7 +14,17 @@ import numpy as np
 
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.vectors import item
-from nearwise.search.ordering import Entries, get, insert, precedes, put, select, sort_into
+from nearwise.search.ordering import (
+    Entries,
+    Sorter,
+    get,
+    insert,
+    new_sorter,
+    precedes,
+    put,
+    select,
+    sort_into,
+)
 
 _LARGEST_SORTED_K = 96
 
@@ -93,9 +103,12 @@ def keep(collector: Collector, query: int, distance: float, row: int) -> bool:
     else:
         size = min(size + 1, room)
         insert(entries, first, first + size - 1, (distance, row))
-    collector.sizes[at] = size
     if 0 < k <= size:
-        collector.bounds[at] = item(entries.distances, first + k - 1) * collector.leeway
+        bound = collector.bounds[at] = item(entries.distances, first + k - 1) * collector.leeway
+        # Only ties may stay past the k-th: anything else would be moved by every insertion.
+        while size > k and not collector.spare and item(entries.distances, first + size - 1) > bound:
+            size -= 1
+    collector.sizes[at] = size
     return True
 
 
@@ -104,17 +117,17 @@ def in_order(collector: Collector) -> Collector:
     if collector.k and not collector.spare:
         return collector
     starts = collector.starts - collector.spare * np.arange(len(collector.starts))
-    _sort_piles(collector, starts, np.empty((64, 2), np.int64))
+    _sort_piles(collector, starts, new_sorter(collector.sizes.max(initial=0)))
     entries = Entries(*(each[: starts[-1]] for each in collector.entries))
     return collector._replace(entries=entries, starts=starts, spare=0)
 
 
 @kernel
-def _sort_piles(collector: Collector, starts: np.ndarray, waiting: np.ndarray) -> None:
+def _sort_piles(collector: Collector, starts: np.ndarray, sorter: Sorter) -> None:
     for query in range(len(collector.sizes)):
         first, size = collector.starts[query], collector.sizes[query]
-        collector.sizes[query] = kept = min(size, room_of(collector, query))
-        sort_into(collector.entries, first, first + size, starts[query], kept, waiting)
+        collector.sizes[query] = min(size, room_of(collector, query))
+        sort_into(collector.entries, first, first + size, starts[query], sorter)
 
 
 @kernel

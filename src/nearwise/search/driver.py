@@ -19,6 +19,7 @@ from nearwise.search.stripes import Striped
 
 TIE_TOLERANCE = 1e-9  # in a vote, distances this close, relatively, are equal
 _BATCH_ENTRIES = 1 << 19  # neighbours, or values of queries, in one batch
+_MOST_TIES, _MOST_ROOM = 96, 1 << 13  # that room is made for in advance, in a vote and within a radius
 _QUERIES_PER_THREAD = 32  # with fewer, threads share the rows and not the queries
 
 
@@ -87,10 +88,15 @@ class _Search:
 
     def _start(self, engine: Engine, positions: Any) -> None:
         count = positions.stop - positions.start if isinstance(positions, slice) else len(positions)
+        room = self._room
+        if count > 1 and count * room > 2 * _BATCH_ENTRIES:  # the room has grown since the batch was cut
+            for half in np.array_split(_listed(positions), 2):
+                self._start(engine, half)
+            return
         bounds, radius = np.empty(count), self._wanted.radius
         bounds[:] = radius[positions] if isinstance(radius, np.ndarray) else radius
         leeway = 1.0 + TIE_TOLERANCE if self._wanted.ties else 1.0
-        self._collect(engine, positions, new_collector(self._room, bounds, self._k, leeway))
+        self._collect(engine, positions, new_collector(room, bounds, self._k, leeway))
 
     def _collect(self, engine: Engine, positions: Any, collector: Collector) -> None:
         scales = self._scales[positions] if len(self._scales) else self._scales
@@ -125,6 +131,10 @@ class _Search:
         for some in filter(len, np.split(again, np.flatnonzero(np.diff(parts)) + 1)):
             roomier = new_collector(collector.counts[some], collector.bounds[some], 0, 1.0)
             self._collect(sure, positions[some], roomier)
+        if 8 * len(again) > len(sizes):  # let the batches still to come learn from this one
+            usual = int(1.5 * np.median(collector.counts[again]))
+            most = _MOST_TIES + self._k if self._k else _MOST_ROOM
+            self._room = max(self._room, min(usual, most, self._snapshot.count))
 
 
 def _listed(positions: Any) -> np.ndarray:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, subroutine
-from nearwise.runtime.vectors import item
+from nearwise.runtime.jit import inline, subroutine, to_int
+from nearwise.runtime.vectors import item, maximum, minimum
 
 _LONGEST_RUN = 12  # a shorter stretch is left to insertion
 
@@ -73,25 +73,69 @@ def select(entries: Entries, start: int, stop: int, place: int) -> None:
 
 
 @inline
-def sort_into(entries: Entries, start: int, stop: int, to: int, count: int, waiting: np.ndarray) -> None:
-    """Write the first `count` entries in order from slot `to`, which is not past `start`.
-
-    `waiting` is room for 64 pairs of slots.
-    """
-    low, high, depth = start, stop, 0
+def _sort_roughly(entries: Entries, start: int, stop: int, waiting: np.ndarray) -> None:
+    """Quicksort, until each entry is within a short run of its place."""
+    depth = 0
     while True:
-        # The cut at `count` must be exact: what lies beyond it is never looked at again.
-        if low < start + count and (high - low > _LONGEST_RUN or high > start + count):
-            middle = _divide(entries, low, high, _anywhere(low, high))
+        if stop - start > _LONGEST_RUN:
+            middle = _divide(entries, start, stop, _anywhere(start, stop))
             # The longer side waits, so that few ever do.
-            is_low_longer = middle - low > high - middle
-            waiting[depth, 0], waiting[depth, 1] = (low, middle) if is_low_longer else (middle + 1, high)
-            low, high = (middle + 1, high) if is_low_longer else (low, middle)
+            is_low_longer = middle - start > stop - middle
+            waiting[depth, 0], waiting[depth, 1] = (start, middle) if is_low_longer else (middle + 1, stop)
+            start, stop = (middle + 1, stop) if is_low_longer else (start, middle)
             depth += 1
         elif depth:
             depth -= 1
-            low, high = waiting[depth, 0], waiting[depth, 1]
+            start, stop = waiting[depth, 0], waiting[depth, 1]
         else:
-            break
-    for rank in range(count):
-        insert(entries, to, to + rank, get(entries, start + rank))
+            return
+
+
+class Sorter(NamedTuple):
+    """Room to sort one list."""
+
+    entries: Entries
+    ends: np.ndarray  # of the buckets
+    waiting: np.ndarray  # pairs of slots
+
+
+def new_sorter(longest: int) -> Sorter:
+    entries = Entries(np.empty(longest), np.empty(longest, np.int64))
+    return Sorter(entries, np.empty(2 * longest + 2, np.int64), np.empty((64, 2), np.int64))
+
+
+@inline
+def _bucket(distance: float, least: float, scale: float) -> np.uint64:
+    return np.uint64(to_int((distance - least) * scale) if scale else 0)
+
+
+@inline
+def sort_into(entries: Entries, start: int, stop: int, to: int, sorter: Sorter) -> None:
+    """Write the entries in order from slot `to`, which is not past `start`.
+
+    They are dealt into buckets of equal width first, which leaves little to compare.
+    """
+    least, most, buckets, ends = np.inf, -np.inf, 2 * (stop - start), sorter.ends
+    for slot in range(start, stop):
+        distance = item(entries.distances, slot)
+        least, most = minimum(least, distance), maximum(most, distance)
+    scale = (buckets - 1) / (most - least) if most - least > 1e-280 else 0.0
+    for bucket in range(buckets + 1):
+        ends[np.uint64(bucket)] = 0
+    for slot in range(start, stop):
+        ends[_bucket(item(entries.distances, slot), least, scale) + np.uint64(1)] += 1
+    fullest = filled = 0
+    for bucket in range(buckets + 1):
+        fullest, filled = max(fullest, item(ends, bucket)), filled + item(ends, bucket)
+        ends[np.uint64(bucket)] = filled
+    for slot in range(start, stop):
+        entry = get(entries, slot)
+        at = _bucket(entry[0], least, scale)
+        put(sorter.entries, ends[at], entry)
+        ends[at] += 1
+    for bucket in range(buckets if fullest > _LONGEST_RUN else 0):
+        _sort_roughly(
+            sorter.entries, item(ends, bucket - 1) if bucket else 0, item(ends, bucket), sorter.waiting
+        )
+    for rank in range(stop - start):
+        insert(entries, to, to + rank, get(sorter.entries, rank))

@@ -19,6 +19,7 @@ from nearwise.runtime.vectors import (
     load,
     maximum,
     minimum,
+    multiply_add,
     prefetch,
     smallest,
     splat,
@@ -76,11 +77,19 @@ def _fill(points: Points, ids: np.ndarray, starts: np.ndarray, begin: int, end: 
 
 
 @inline
+def fold_in(fold: int, keys: Any, differences: Any) -> Any:
+    """`keys` with one more column."""
+    if fold == SQUARES:
+        return multiply_add(differences, differences, keys)
+    return combine(fold, keys, term(fold, differences))
+
+
+@inline
 def _fold_points(fold: int, values: np.ndarray, first: int, count: int, probe: np.ndarray) -> Any:
     keys = splat(probe.dtype.type(0), WIDTH)
     for column in range(len(probe)):
         coordinates = convert(load(values, first * len(probe) + column * count, WIDTH), probe.dtype)
-        keys = combine(fold, keys, term(fold, coordinates - probe[column]))
+        keys = fold_in(fold, keys, coordinates - probe[column])
     return convert(keys, np.float32)
 
 
@@ -92,7 +101,7 @@ def _fold_boxes(
     for column in range(len(probe)):
         at = first * len(probe) + column * count
         nearest = minimum(maximum(load(lows, at, WIDTH), probe[column]), load(highs, at, WIDTH))
-        keys = combine(fold, keys, term(fold, nearest - probe[column]))
+        keys = fold_in(fold, keys, nearest - probe[column])
     return convert(keys, np.float32)
 
 

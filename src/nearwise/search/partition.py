@@ -11,7 +11,7 @@ import numpy as np
 from nearwise.runtime.jit import inline, kernel, subroutine
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, prefetch
-from nearwise.search.arrays import spread_evenly
+from nearwise.search.arrays import scratch, spread_evenly
 from nearwise.search.dealing import deal
 from nearwise.search.space import Points, coordinate
 
@@ -58,7 +58,8 @@ def partition(points: Points, members: np.ndarray, largest: int, threads: int) -
     spans = spans[spans[:, 1] - spans[:, 0] > largest]
 
     def cut_up(some: slice) -> None:
-        _cut_up(points, ids, cuts, spans[some], largest, np.empty((3, columns)), np.empty(256, np.int64))
+        moments = scratch(3 * columns, np.float64).reshape(3, -1)
+        _cut_up(points, ids, cuts, spans[some], largest, moments, np.empty(256, np.int64))
 
     if len(spans):
         size = np.diff(spans).mean()

@@ -19,10 +19,11 @@ from nearwise.search.settings import Settings
 from nearwise.search.space import Space, space_for
 from nearwise.search.tree import Tree
 
-_ALWAYS_TREE, _NEVER_TREE = 4, 128  # columns
+_ALWAYS_TREE, _ALWAYS_TRIED, _NEVER_TREE = 4, 12, 128  # columns
+_NOT_WORTH_A_TRIAL = 2000  # nanoseconds to screen every row for a query
 _TRIAL_QUERIES = 24
 _TYPICAL_K = 16  # what a radius is taken to hold
-_FEWEST_FOR_FLAT = 4  # queries
+_FEWEST_FOR_FLAT = 2  # queries
 _WORTH_A_SPACE = 3e5  # nanoseconds
 _FEWEST_TO_GUESS = 48  # neighbours
 
@@ -51,7 +52,7 @@ class Planner:
         self._pilots: dict[int, Engine] = {}
         self._clusters: approximate.Clusters | None = None
         self.engine: Engine = Scan(formula, members)
-        self.build_cost = 4e5 + len(members) * (70.0 + 5.0 * rows.shape[1])
+        self.build_cost = 4e5 + len(members) * (70.0 + 4.5 * rows.shape[1])
         self.recalls: dict[int, float] = {}  # measured, for each k that was searched approximately
 
     def engine_for(self, queries: int, k: int, threads: int, rehearse: Rehearse) -> Engine:
@@ -64,7 +65,7 @@ class Planner:
                     return rented
                 self._build(k or _TYPICAL_K, threads, rehearse)
             elif self._projectable is not None and self._is_projection_due(self._projectable):
-                self._build_screen(self._projectable, threads, keep_current=True)
+                self._build_screen(self._projectable, k or _TYPICAL_K, threads, keep_current=True)
             if self._clusters is not None and k:
                 recall = self._settings.recall
                 engine, self.recalls[k] = self._clusters.engine_for(k, recall, self.engine, rehearse, threads)
@@ -84,7 +85,7 @@ class Planner:
         # Any engine measures a few times k rows, so only the rest is rent.
         rows, measuring = max(0, len(self._members) - 4 * k - WIDTH), scoring_cost(self._formula)
         scanning = queries * rows * measuring
-        screening = -(-queries // WIDTH) * rows * flat_cost(self._rows) + _WORTH_A_SPACE
+        screening = rows * flat_cost(self._rows, queries) + _WORTH_A_SPACE
         is_flat = queries >= _FEWEST_FOR_FLAT and screening < scanning
         built = queries * (0.0 if self._rows.shape[1] <= _ALWAYS_TREE else 800.0)
         self._rent += max(0.0, (screening if is_flat else scanning) - built)
@@ -120,14 +121,14 @@ class Planner:
         elif algorithm != "brute" and self._does_tree_win(space, k, rehearse):
             self.engine = Tree(space, self._members, threads)
         else:
-            self._build_screen(space, threads)
+            self._build_screen(space, k, threads)
 
-    def _build_screen(self, space: Space, threads: int, keep_current: bool = False) -> None:
+    def _build_screen(self, space: Space, k: int, threads: int, keep_current: bool = False) -> None:
         is_wide = projection.FEWEST_COLUMNS <= space.columns <= projection.MOST_COLUMNS
         can_project = space.fold == SQUARES and is_wide and len(self._members) >= 4096
         projected = None
         if can_project and self._is_projection_due(space):
-            projected, can_project = projection.project_if_useful(space, self._members, threads), False
+            projected, can_project = projection.project_if_useful(space, self._members, k, threads), False
         if projected or not keep_current:
             self.engine = Screen(projected or space, self._members, threads)
         self._projectable = space if can_project else None
@@ -136,7 +137,9 @@ class Planner:
         """Try trees on two small samples, and extrapolate how their work grows with the rows."""
         if not _ALWAYS_TREE < space.columns <= _NEVER_TREE:
             return space.columns <= _ALWAYS_TREE
-        count = len(self._members)
+        count, pair = len(self._members), pair_cost(best_layout(space.fold), space.columns)
+        if space.columns > _ALWAYS_TRIED and count * pair < _NOT_WORTH_A_TRIAL:
+            return False
         large = min(count, max(1024, min(count // 16, 16384)))
         shuffled = np.random.default_rng(0).choice(self._members, large, replace=False)
         trials = shuffled[:_TRIAL_QUERIES]
@@ -149,5 +152,5 @@ class Planner:
         # Growth slows as a tree deepens.
         nodes = opened[1] * (count / large) ** (growth * (0.6 + 0.4 * growth))
         screened = min(count, 3000 + 8 * WIDTH * nodes)
-        screen_cost = 500 + 30 * k + screened * pair_cost(best_layout(space.fold), space.columns)
+        screen_cost = 500 + 30 * k + screened * pair
         return nodes * tree.node_cost() < screen_cost

@@ -139,7 +139,7 @@ class Snapshot:
     def engines(self, queries: int, k: int, threads: int) -> list[Engine]:
         """The engines that together cover the rows, the main one first."""
         if self._planner is None or self.metric.formula is None:
-            self._engine = self._engine or self._other_engine()
+            self._engine = self._engine or self._other_engine(threads)
             return [self._engine]
         engines = [self._planner.engine_for(queries, k, threads, self._rehearse)]
         if self._settled < len(self.rows):
@@ -164,11 +164,11 @@ class Snapshot:
         """The recall measured for each k that has been searched approximately."""
         return dict(self._planner.recalls) if self._planner else {}
 
-    def _other_engine(self) -> Engine:
+    def _other_engine(self, threads: int) -> Engine:
         if self.metric.name == "precomputed":
             return Precomputed(self.rows.shape[1])
         if self.metric.formula is not None and sparse_engine.supports(self.metric.formula):
-            return sparse_engine.InvertedIndex(self.metric.formula, self.rows)
+            return sparse_engine.InvertedIndex(self.metric.formula, self.rows, threads)
         return Pairwise(self.metric, self.rows)
 
     def batch(self, queries: Any, scales: np.ndarray, collector: Collector, each_twin: bool) -> Batch:

@@ -14,7 +14,7 @@ from nearwise.metrics import scorer
 from nearwise.metrics.scorer import LANES, LARGEST, MAGNITUDES, MISMATCHES, SAFE_LOW, SQUARES, Formula
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
-from nearwise.runtime.vectors import convert, item, lane_numbers, load, maximum, minimum, splat, where
+from nearwise.runtime.vectors import convert, item, load, load_first, maximum, minimum
 from nearwise.search.arrays import NO_SCALES, allocate, read_only
 
 # Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
@@ -46,6 +46,11 @@ def plain_points(values: np.ndarray) -> Points:
     return Points(read_only(values), NO_SCALES, np.ones(values.shape[1]))
 
 
+def padded(columns: int) -> int:
+    """Room for `coordinates`, which come `LANES` at a time."""
+    return -(-columns // LANES) * LANES
+
+
 @inline
 def coordinate(points: Points, row: int, column: int) -> float:
     value = np.float64(item(points.values, row * len(points.column_scales) + column))
@@ -58,15 +63,16 @@ def coordinate(points: Points, row: int, column: int) -> float:
 def coordinates(points: Points, row: int, column: int) -> Any:
     """`coordinate` for `LANES` columns at once, with zeros past the last."""
     columns = len(points.column_scales)
-    if column + LANES > columns:
-        values = splat(0.0, LANES)
-        for lane in range(columns - column):
-            values = where(lane_numbers(LANES) < lane, values, coordinate(points, row, column + lane))
-        return where(lane_numbers(LANES) < columns - column, values, 0.0)
-    values = convert(load(points.values, row * columns + column, LANES), np.float64)
+    at, left = row * columns + column, columns - column
+    if left >= LANES:
+        stored, scales = load(points.values, at, LANES), load(points.column_scales, column, LANES)
+    else:
+        stored = load_first(points.values, at, left, LANES)
+        scales = load_first(points.column_scales, column, left, LANES)
+    values = convert(stored, np.float64)
     if len(points.row_scales):
         values *= item(points.row_scales, row)
-    return minimum(maximum(values * load(points.column_scales, column, LANES), -CEILING), CEILING)
+    return minimum(maximum(values * scales, -CEILING), CEILING)
 
 
 @inline

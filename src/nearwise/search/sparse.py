@@ -14,6 +14,7 @@ from scipy import sparse
 from nearwise.metrics import scorer
 from nearwise.metrics.scorer import COSINE, MAGNITUDES, SAFE_LOW, SQUARES, Formula, Pair, distance, term
 from nearwise.runtime.jit import inline, kernel
+from nearwise.runtime.threads import run_each, split
 from nearwise.runtime.vectors import bits, item, load, lowest_bit, splat, store
 from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
@@ -25,6 +26,7 @@ _FOLDS = {
     scorer.MANHATTAN: MAGNITUDES,
 }
 _LANES = 16
+_ROWS_PER_SLAB = 1 << 14  # their overlaps stay in a core's cache
 
 
 class Compressed(NamedTuple):
@@ -52,14 +54,31 @@ def _compressed(matrix: Any) -> Compressed:
     )
 
 
+class _Slab(NamedTuple):
+    """A run of rows with an inverted index of its own."""
+
+    first: int
+    rows: Side
+    postings: Compressed
+
+
 class InvertedIndex(Engine):
-    def __init__(self, formula: Formula, rows: Any) -> None:
+    can_stripe = True
+
+    def __init__(self, formula: Formula, rows: Any, threads: int) -> None:
         self._formula, self._fold = formula, _FOLDS[formula.kind]
-        self._rows, weighted = self._prepare(rows)
-        self._postings = _compressed(weighted.tocsc())
+        count, columns = rows.shape
+        # Each slab lists where every column starts, which should not outweigh its values.
+        size = max(_ROWS_PER_SLAB, count * columns // (rows.nnz + 1))
+
+        def build(some: slice) -> _Slab:
+            side, weighted = self._prepare(rows[some])
+            return _Slab(some.start, side, _compressed(weighted.tocsc()))
+
+        self._slabs = run_each(build, split(count, 0.0, 1, most=size), threads)
         self._longest = int(np.diff(rows.indptr).max())
-        lengths = np.diff(self._postings.starts).astype(np.float64)
-        self._cost = 0.4 * rows.shape[0] + lengths @ lengths / rows.shape[0]
+        lengths = sum(np.diff(slab.postings.starts) for slab in self._slabs) * 1.0
+        self._cost = 0.4 * count + np.square(lengths).sum() / count
 
     def _prepare(self, table: Any) -> tuple[Side, Any]:
         """A side for the scorer, and the same with feature weights applied for the screen."""
@@ -73,19 +92,10 @@ class InvertedIndex(Engine):
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         queries, _ = self._prepare(batch.queries)
-        overlaps = np.zeros(len(self._rows.sizes))
         merged = np.empty((3, self._longest + np.diff(queries.entries.starts).max()))
-        _search(
-            self._formula,
-            self._fold,
-            self._rows,
-            self._postings,
-            queries,
-            batch.collector,
-            batch.roster,
-            overlaps,
-            merged,
-        )
+        for slab in self._slabs[stripe.number :: stripe.among]:
+            overlaps = np.zeros(len(slab.rows.sizes))
+            _search(self._formula, self._fold, slab, queries, batch.collector, batch.roster, overlaps, merged)
 
 
 @kernel
@@ -95,13 +105,16 @@ def _measure(
     values = entries.values
     for row in range(len(entries.starts) - 1):
         span = range(entries.starts[row], entries.starts[row + 1])
-        length = 0.0
         if to_unit:
+            peak = squares = 0.0  # over the largest value, squares can neither overflow nor all vanish
             for entry in span:
-                length = math.hypot(length, values[entry] * scales[entries.indices[entry]])
+                peak = max(peak, abs(values[entry] * scales[entries.indices[entry]]))
+            for entry in span:
+                values[entry] = values[entry] / peak if peak else 0.0
+                squares += term(SQUARES, values[entry] * scales[entries.indices[entry]])
+            for entry in span:
+                values[entry] *= 1.0 / math.sqrt(squares) if peak else 0.0
         for entry in span:
-            if to_unit:
-                values[entry] = values[entry] / length if length else 0.0
             weighted[entry] = values[entry] * scales[entries.indices[entry]]
             sizes[row] += term(fold, weighted[entry])
         # An overlap is at most the sum of two sizes, so shrinking them covers its rounding as well.
@@ -140,14 +153,14 @@ def _fold_limit(kind: int, bound: float) -> float:
 def _search(
     formula: Formula,
     fold: int,
-    rows: Side,
-    postings: Compressed,
+    slab: _Slab,
     queries: Side,
     collector: Collector,
     roster: Roster,
     overlaps: np.ndarray,
     merged: np.ndarray,
 ) -> None:
+    rows, postings = slab.rows, slab.postings
     count = len(rows.entries.starts) - 1
     for query in range(len(collector.bounds)):
         for entry in range(queries.entries.starts[query], queries.entries.starts[query + 1]):
@@ -166,4 +179,5 @@ def _search(
             while passed:
                 row = first + lowest_bit(passed)
                 passed &= passed - 1
-                offer(collector, roster, query, _distance(formula, rows, row, queries, query, merged), row)
+                measured = _distance(formula, rows, row, queries, query, merged)
+                offer(collector, roster, query, measured, slab.first + row)

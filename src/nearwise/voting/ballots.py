@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.runtime.jit import inline
-from nearwise.runtime.vectors import item
+from nearwise.runtime.vectors import item, prefetch
 from nearwise.search.twins import Twins
 from nearwise.voting.shares import Poll
 
@@ -73,7 +73,8 @@ class Box(NamedTuple):
 
 
 def new_box(poll: Poll, ballots: Ballots) -> Box:
-    return Box(*np.empty((3, len(poll.shares) + len(ballots.bundles.values))))
+    room = len(poll.shares) + len(ballots.bundles.values)
+    return Box(np.empty(room), np.empty(room), np.empty(room))
 
 
 @inline
@@ -90,6 +91,9 @@ def _drop(box: Box, count: int, value: float, weight: float, distance: float) ->
 def cast(poll: Poll, query: int, ballots: Ballots, box: Box) -> int:
     """Put a query's ballots in the box, each weighted by its row's share. Returns how many there are."""
     bundles, first, count = ballots.bundles, poll.found.starts[query], 0
+    ahead = min(query + 2, len(poll.voters) - 1)  # targets lie far apart in memory: ask early
+    for entry in range(poll.found.starts[ahead], poll.found.starts[ahead] + poll.voters[ahead]):
+        prefetch(ballots.targets, item(poll.found.rows, entry) * ballots.targets.shape[1])
     for entry in range(first, first + poll.voters[query]):
         row, share = item(poll.found.rows, entry), item(poll.shares, entry)
         distance = item(poll.found.distances, entry)

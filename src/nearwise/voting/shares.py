@@ -28,7 +28,7 @@ class Poll(NamedTuple):
 def open_poll(found: Found, twin_counts: np.ndarray, own_rows: np.ndarray, listed_as: np.ndarray) -> Poll:
     """`own_rows`, if not empty, are left out of their queries' votes; `found` has them as `listed_as`."""
     queries, entries = len(found.sizes), len(found.rows)
-    own_entries, voters = np.empty((2, queries), np.int64)
+    own_entries, voters = np.empty(queries, np.int64), np.empty(queries, np.int64)
     poll = Poll(found, np.empty(entries, np.int64), own_entries, own_rows, voters, np.empty(entries))
     _count_copies(poll, twin_counts, listed_as)
     return poll

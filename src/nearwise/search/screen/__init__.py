@@ -6,7 +6,7 @@ the bound by more than that cannot be a neighbour. docs/screen.md gives the proo
 
 - `tiles`: the inner loop, for each norm and instruction set
 - `codes`: rounding a point to bytes
-- `shells`: setting outliers apart
+- `survey`: the centre, box and step of each block, with outliers set apart
 - `blocks`: sorting rows into blocks and rounding them
 - `limits`: rounding a query for a block, and the score past which a row is out
 - `sweep`: passing a batch of queries over the blocks

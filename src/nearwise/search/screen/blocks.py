@@ -34,7 +34,8 @@ BLOCK = np.dtype(
         ("position", np.int64),  # in `Blocks.codes` and `Blocks.half_squares`, where blocks are padded
         ("padded", np.int64),
         ("shift", np.int64),  # scores are divided by 2 ** shift to fit 16 bits
-        ("step", np.float64),  # the size of one code
+        ("per_score", np.float64),  # 2 ** -shift
+        ("per_step", np.float64),  # one over the size of a code
         ("error", np.float64),  # the most that rounding moved a row, in codes
         ("drift", np.float64),  # the most that float32 had moved one before that
         ("gain", np.float64),  # the most that rounding added to a row's sum of squares
@@ -70,7 +71,8 @@ def build_blocks(
         centres[:, :columns] = (lows + layout.largest_code * steps[:, None])[:, :columns]
 
     records, unit = np.zeros(len(starts), BLOCK), max(layout.panel, WIDTH)
-    records["start"], records["count"], records["step"] = starts, stops - starts, steps.clip(FINEST_STEP)
+    records["start"], records["count"] = starts, stops - starts
+    records["per_step"] = 1.0 / steps.clip(FINEST_STEP)
     records["padded"] = -(-records["count"] // unit) * unit
     ends = np.cumsum(records["padded"])
     records["position"][1:] = ends[:-1]
@@ -101,13 +103,13 @@ def _round_blocks(
     for index in range(begin, end):
         block, centre = blocks.records[index], blocks.centres[index]
         error = longest = 0.0
-        gain, per_step = -np.inf, 1.0 / block.step
+        gain = -np.inf
         for row in range(block.padded):
             # The padding repeats the last row, so it passes the screen no more often than that.
             position = block.start + min(row, block.count - 1)
             fetch_ahead(points, blocks.ids, position)
             read_offsets(points, item(blocks.ids, position), centre, coder.offsets)
-            rounding = encode(layout, coder, per_step, layout.row_offset)
+            rounding = encode(layout, coder, block.per_step, layout.row_offset)
             squares[np.uint64(row)] = rounding.squares
             error = maximum(error, rounding.error + 2.0 * rounding.clipped)
             longest, gain = maximum(longest, rounding.squares), maximum(gain, rounding.gain)
@@ -122,5 +124,6 @@ def _round_blocks(
         highest = longest if fold == SQUARES else 254.0 * columns if fold == MAGNITUDES else 0.0
         while highest > LARGEST_SCORE << block.shift:
             block.shift += 1
+        block.per_score = 1.0 / (1 << block.shift)
         for row in range(block.padded):
             blocks.half_squares[block.position + row] = to_int(squares[row]) >> (block.shift + 1)

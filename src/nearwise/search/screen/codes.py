@@ -25,9 +25,10 @@ from nearwise.runtime.vectors import (
     store,
     total,
 )
+from nearwise.search.arrays import scratch
 from nearwise.search.panels import key_error
 from nearwise.search.screen.tiles import Layout, fold_of
-from nearwise.search.space import Points, coordinates
+from nearwise.search.space import Points, coordinates, padded
 
 DRIFT = 2.0**-22  # three roundings: of the offset, of the factor that scales it, and of their product
 FINEST_STEP = 2.0**-56  # offsets whose squares underflow float32 then round to 0
@@ -52,15 +53,11 @@ class Rounding(NamedTuple):
     gain: float  # at least what rounding added to the sum of squares
 
 
-def padded(columns: int) -> int:
-    return -(-columns // LANES) * LANES
-
-
 def new_coder(layout: Layout, columns: int) -> Coder:
-    codes = np.zeros(padded(columns), np.uint8)
+    codes = scratch(padded(columns), np.uint8)
     words = codes.view(f"u{layout.word}")[: -(-columns // layout.word)]
-    sums = np.zeros(-(-columns // layout.segment), np.int32)
-    return Coder(np.zeros(len(codes), np.float32), codes, words, sums)
+    sums = scratch(-(-columns // layout.segment), np.int32)
+    return Coder(scratch(len(codes), np.float32), codes, words, sums)
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES
-from nearwise.search.arrays import allocate
+from nearwise.search.arrays import allocate, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
@@ -73,15 +73,16 @@ class Screen(Engine):
         coder = new_coder(self._layout, self.space.columns)
         # An odd number of cache lines between the queries' scores keeps them out of each other's way.
         stride = self._widest | 32
+        word = np.uint64 if self._layout.word == 8 else np.uint32
         tile = Queries(
-            np.zeros((len(coder.words), QUERIES), np.uint64 if self._layout.word == 8 else np.uint32),
-            np.zeros((len(coder.sums), QUERIES), np.int32),
+            scratch(len(coder.words) * QUERIES, word).reshape(-1, QUERIES),
+            scratch(len(coder.sums) * QUERIES, np.int32).reshape(-1, QUERIES),
             allocate((QUERIES, stride), np.int16),
         )
         return Workspace(
             coder,
             tile,
-            np.zeros(QUERIES, SEAT),
+            scratch(QUERIES, SEAT),
             np.empty(self._widest, np.int64),
             np.empty(queries, np.float32),
         )

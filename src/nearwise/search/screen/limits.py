@@ -35,7 +35,7 @@ def seat_query(
     layout: Layout, block: Any, coder: Coder, squares: float, seat: Any, place: int, queries: Queries
 ) -> None:
     """Round the offsets in `coder`, whose squares add up to `squares`, into a place of the tile."""
-    per_step, shrink = 1.0 / block.step, 1.0
+    per_step, shrink = block.per_step, 1.0
     if fold_of(layout) == SQUARES:
         step, seat.length = smallest_step(layout, coder.offsets), math.sqrt(squares) * per_step
         # The whole dot product must fit a score too. Rounding lengthens a vector by at most half
@@ -63,7 +63,7 @@ def seat_query(
 def largest_key(layout: Layout, block: Any, seat: Any, reach: float, segments: int) -> int:
     """A row of the block with a larger key is more than `reach` from the query."""
     fold = fold_of(layout)
-    radius = (reach / block.step + block.drift) * MARGIN
+    radius = (reach * block.per_step + block.drift) * MARGIN
     if fold == SQUARES:
         # The key is shrink * (|x'|²/2 - v'.x'), and there are two ways to bound it.
         # By the triangle inequality, |v' - x'| <= radius + both errors: best for a short radius.
@@ -71,7 +71,7 @@ def largest_key(layout: Layout, block: Any, seat: Any, reach: float, segments: i
         # By Cauchy-Schwarz, v.x - v'.x' = (v - v').x' + v.(x - x') is at most `rounding`, and
         # |x'|² is at most |x|² + gain: best for a long radius, or a query far from the block.
         rounding = seat.error * block.length + seat.length * block.error
-        far = 0.5 * (radius * radius - seat.length**2 / MARGIN + block.gain) + rounding * MARGIN
+        far = 0.5 * (radius * radius - seat.length**2 * (1.0 / MARGIN) + block.gain) + rounding * MARGIN
         limit = seat.shrink * min(near, far)
     elif fold == MISMATCHES:
         limit = reach  # equal values have equal codes
@@ -80,5 +80,5 @@ def largest_key(layout: Layout, block: Any, seat: Any, reach: float, segments: i
         # the Manhattan norm by just as much as it clipped.
         limit = radius + block.error + seat.error - (seat.clipped if fold == MAGNITUDES else 0.0)
     # Shifting a segment's dot product rounds it down, and so raises the key by less than 1.
-    limit = limit / (1 << block.shift) + (segments if fold == SQUARES else 1e-3)
+    limit = limit * block.per_score + (segments if fold == SQUARES else 1e-3)
     return math.floor(max(min(limit, LARGEST_SCORE), -LARGEST_SCORE - 1.0))

@@ -14,18 +14,20 @@ from nearwise.runtime.jit import kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, load, multiply_add, splat, store
 from nearwise.search.arrays import allocate
+from nearwise.search.screen.engine import pair_cost
+from nearwise.search.screen.tiles import best_layout
 from nearwise.search.space import MARGIN, Points, Probes, Space, coordinate, plain_points
 
 FEWEST_COLUMNS, MOST_COLUMNS = 96, 8192
 _LANES, _ROWS = 16, 6  # of the tile that multiplies points by axes
 _MOST_AXES = 256
 _SAMPLE, _HELD_OUT = 1536, 96
-# With less of a neighbour's squared distance on the axes, too many rows get through to the scorer.
-_SHARE_KEPT = 0.72
+_SAVING_THAT_PAYS = 0.8  # of the time, since projecting has its own cost
+_RANKS = np.array([1, 16])  # in the sample, of rows whose distances stand for a late and an early bound
 
 
-def project_if_useful(space: Space, members: np.ndarray, threads: int) -> Space | None:
-    """`space` on its principal axes, if at most half as many of those will do."""
+def project_if_useful(space: Space, members: np.ndarray, k: int, threads: int) -> Space | None:
+    """`space` on as many of its principal axes as make a search for k neighbours cheapest, if any do."""
     most = min(space.columns // 2, _MOST_AXES) // _LANES * _LANES
     sample = space.sample(members[:: max(1, len(members) // _SAMPLE)][:_SAMPLE])
     centre = np.median(sample[:: len(sample) // 15], axis=0)
@@ -40,16 +42,30 @@ def project_if_useful(space: Space, members: np.ndarray, threads: int) -> Space 
 
     # One step of subspace iteration from rows of the sample, then the axes of what it spans.
     basis = np.linalg.qr(sample.T @ (sample @ sample[:most].T))[0]
-    nearest = ((sample * sample).sum(axis=1) - 2 * held_out @ sample.T).argmin(axis=1)
-    steps = held_out - sample[nearest]
-    needed = _SHARE_KEPT * (steps * steps).sum(axis=1)
-    if np.mean(((steps @ basis) ** 2).sum(axis=1) >= needed) < 0.5:
-        return None
     spanned = sample @ basis
     axes = basis @ np.linalg.eigh(spanned.T @ spanned)[1][:, ::-1]
-    is_enough = np.mean(np.cumsum((steps @ axes) ** 2, axis=1) >= needed[:, None], axis=0) >= 0.5
-    count = min(most, (np.count_nonzero(~is_enough) // _LANES + 1) * _LANES)
-    return _Projection(space, centre, axes[:, :count], threads)
+
+    # Fewer axes are quicker to screen, but let more rows through for each that belongs.
+    bounds = np.partition(_squared_distances(held_out, sample), _RANKS - 1)[:, _RANKS - 1].T[:, :, None]
+    held_out, sample = held_out @ axes, sample @ axes
+    costs, kept = {0: _cost(space, len(members), space.columns, k)}, np.float32(0)
+    for first in range(0, most, 2 * _LANES):
+        count = min(first + 2 * _LANES, most)
+        kept = kept + _squared_distances(held_out[:, first:count], sample[:, first:count])
+        surplus = np.mean(np.count_nonzero(kept <= bounds, axis=(1, 2)) / _RANKS) / len(held_out)
+        costs[count] = _cost(space, len(members), count, k * surplus) / _SAVING_THAT_PAYS
+    count = min(costs, key=costs.__getitem__)
+    return _Projection(space, centre, axes[:, :count], threads) if count else None
+
+
+def _squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left * left).sum(axis=1)[:, None] + (right * right).sum(axis=1) - 2 * left @ right.T
+
+
+def _cost(space: Space, rows: int, axes: int, survivors: float) -> float:
+    """Estimated nanoseconds for a query. While the bound settles, it lets several times as many through."""
+    measuring = 40.0 + 0.1 * space.columns * space.points.values.itemsize
+    return rows * pair_cost(best_layout(SQUARES), axes) + min(8 * survivors, rows) * measuring
 
 
 class _Projection(Space):

@@ -11,10 +11,11 @@ from nearwise.metrics.scorer import LANES
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, load, maximum, minimum, splat, store
+from nearwise.search.arrays import scratch
 from nearwise.search.panels import WIDTH
-from nearwise.search.screen.codes import DRIFT, fetch_ahead, padded, read_offsets, smallest_step
+from nearwise.search.screen.codes import DRIFT, fetch_ahead, read_offsets, smallest_step
 from nearwise.search.screen.tiles import Layout
-from nearwise.search.space import Points, coordinates
+from nearwise.search.space import Points, coordinates, padded
 
 # In multiples of the average distance from a part's centre: a part with a row beyond the first loses
 # its rows beyond the second to a part of their own.
@@ -58,7 +59,7 @@ def _survey_once(
     parts, middles = Survey(starts, stops, np.empty(shape), *corners, np.empty(len(starts))), stops.copy()
 
     def work(some: slice) -> None:
-        offsets, radii = np.empty(shape[1], np.float32), np.empty(sizes[some].max())
+        offsets, radii = scratch(shape[1], np.float32), np.empty(sizes[some].max())
         _survey(layout, points, ids, Survey(*(field[some] for field in parts)), middles[some], offsets, radii)
 
     run_blocks(work, len(starts), (8.0 + 0.5 * shape[1]) * sizes.mean(), threads)

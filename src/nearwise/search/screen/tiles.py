@@ -26,6 +26,7 @@ from nearwise.runtime.vectors import (
     emit_lanes,
     emit_splat,
     item,
+    load_like,
     store,
 )
 
@@ -224,15 +225,6 @@ def _narrowed(_: Any, sums: Any, shift: Any) -> Any:
 
 
 @intrinsic
-def _load_like(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = emit_address(context, builder, array, args[0], args[1], vector.lanes)
-        return builder.load(builder.bitcast(address, args[2].type.as_pointer()), align=1)
-
-    return vector(array, types.intp, vector), emit
-
-
-@intrinsic
 def scaled_down(_: Any, values: Any, fraction: Any) -> Any:
     """``values * fraction >> 16`` for 32 lanes of 16 bits that are not negative."""
 
@@ -251,7 +243,7 @@ def scaled_down(_: Any, values: Any, fraction: Any) -> Any:
 @inline
 def _empty_into(scores: np.ndarray, at: int, sums: Any, shift: int, segment: int) -> None:
     narrowed = _narrowed(sums, shift)
-    store(scores, at, add_saturating(_load_like(scores, at, narrowed), narrowed) if segment else narrowed)
+    store(scores, at, add_saturating(load_like(scores, at, narrowed), narrowed) if segment else narrowed)
 
 
 class Queries(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearwise.metrics.scorer import LANES
-from nearwise.search.arrays import read_only
+from nearwise.search.arrays import read_only, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
@@ -37,7 +37,7 @@ class Tree(Engine):
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         nodes = self._nodes
         probes = self._space.locate(batch.queries, nodes.lows.dtype)
-        path = Path(np.empty(nodes.height * WIDTH, np.int32), *np.empty((2, nodes.height), np.int64))
+        path = Path(scratch(nodes.height * WIDTH, np.int32), scratch(2 * nodes.height, np.int64))
         is_leaves = nodes.holds_rows and self._space.columns < LANES
         source = Source(read_only(nodes.leaves) if is_leaves else batch.rows.reshape(-1), is_leaves)
         self.nodes_per_query = walk(nodes, probes, batch, source, path) / len(batch.queries)

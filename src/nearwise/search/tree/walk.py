@@ -7,9 +7,11 @@ import numpy as np
 from nearwise.metrics.scorer import SQUARES
 from nearwise.runtime.jit import inline, kernel, to_int
 from nearwise.runtime.vectors import (
+    bits,
     item,
     lane_numbers,
     load,
+    lowest_bit,
     maximum,
     reinterpret,
     smallest,
@@ -18,6 +20,7 @@ from nearwise.runtime.vectors import (
     where,
 )
 from nearwise.search.batch import Batch, nominate_from
+from nearwise.search.collector import has_piles
 from nearwise.search.panels import WIDTH, box_keys, key_error, key_limit, point_keys
 from nearwise.search.space import Probes
 from nearwise.search.tree.nodes import Nodes
@@ -32,8 +35,7 @@ class Path(NamedTuple):
     """For each level from the root to the current node."""
 
     tickets: np.ndarray  # of the children
-    lowest: np.ndarray  # the tickets below this have been used
-    firsts: np.ndarray  # the number of the first child
+    marks: np.ndarray  # two numbers: the lowest ticket not yet used, and the first child
 
 
 class Source(NamedTuple):
@@ -81,7 +83,7 @@ def _last_ticket(probes: Probes, batch: Batch, query: int) -> int:
 def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path) -> int:
     """Search for every query of a batch. Returns the number of nodes opened."""
     root = len(nodes.children) - 1
-    opened = 0
+    opened, is_piled = 0, has_piles(batch.collector)
     for query in range(len(probes.points)):
         probe = probes.points[query]
         last = _last_ticket(probes, batch, query)
@@ -91,10 +93,13 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
             first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
             opened += 1
             if level == nodes.height:
-                nearest = _next_ticket(tickets, 0)
-                while nearest <= last:
-                    lane = nearest & _LANE_BITS
-                    nearest = _next_ticket(tickets, nearest + 1)
+                # Nearest first, so that the bound shuts the rest out; but a pile's bound seldom moves.
+                left, nearest = bits(tickets <= last), _next_ticket(tickets, 0)
+                while left if is_piled else nearest <= last:
+                    if is_piled:
+                        lane, left = lowest_bit(left), left & (left - 1)
+                    else:
+                        lane, nearest = nearest & _LANE_BITS, _next_ticket(tickets, nearest + 1)
                     row, columns = to_int(item(nodes.ids, first + lane)), batch.rows.shape[1]
                     at, stride = (first * columns + lane, count) if source.is_leaves else (row * columns, 1)
                     nominate_from(batch, query, row, source.values, at, stride)
@@ -102,13 +107,13 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
                 level -= 1
             else:
                 store(path.tickets, level * WIDTH, tickets)
-                path.lowest[np.uint64(level)], path.firsts[np.uint64(level)] = 0, first
+                path.marks[np.uint64(2 * level)], path.marks[np.uint64(2 * level + 1)] = 0, first
             # Go on with the nearest child in reach, at the deepest level that has one.
             while level >= 0:
-                nearest = _next_ticket(load(path.tickets, level * WIDTH, WIDTH), item(path.lowest, level))
+                nearest = _next_ticket(load(path.tickets, level * WIDTH, WIDTH), item(path.marks, 2 * level))
                 if nearest <= last:
-                    path.lowest[np.uint64(level)] = nearest + 1
-                    node = item(path.firsts, level) + (nearest & _LANE_BITS)
+                    path.marks[np.uint64(2 * level)] = nearest + 1
+                    node = item(path.marks, 2 * level + 1) + (nearest & _LANE_BITS)
                     level += 1
                     break
                 level -= 1

@@ -1,0 +1,48 @@
+"""What only shows past a few thousand rows: dealing on threads, slabs, long lists, and room that grows."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from nearwise import Index, KNeighborsRegressor
+from nearwise.search import driver
+from nearwise.search import sparse as sparse_engine
+from support import oracle
+from support.contract import assert_engines_agree
+from support.hard_data import KINDS
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_rows_dealt_on_threads_and_long_lists(kind):
+    values = np.asarray(KINDS[kind](np.random.default_rng(2), (40_002, 5)), float)
+    metric, algorithms = {"metric": "euclidean"}, ["brute", "kd_tree"]
+    assert_engines_agree(values[2:], values[:3], metric, 700, algorithms, n_jobs=3)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("stripes", [1, 3])
+def test_sparse_rows_in_slabs(name, stripes, monkeypatch):
+    random = np.random.default_rng(0)
+    values = sparse.csr_array(random.integers(1, 4, (520, 30)) * (random.random((520, 30)) < 0.1))
+    whole = Index(values[20:], name).query(values[:20], 8)
+    monkeypatch.setattr(sparse_engine, "_ROWS_PER_SLAB", 70)
+    monkeypatch.setattr(driver, "count_stripes", lambda *_: stripes)
+    index = Index(values[20:], name, n_jobs=2)
+    assert_array_equal(index.query(values[:20], 8), whole)
+    assert len(index._store.snapshot.engines(0, 8, 1)[0]._slabs) == 8
+    dense = values.toarray()
+    assert_allclose(whole[0], oracle.nearest(dense[20:], dense[:20], 8, metric=name)[0], atol=1e-14)
+
+
+def test_later_batches_get_more_room_and_the_same_answer(monkeypatch):
+    monkeypatch.setattr(driver, "_BATCH_ENTRIES", 600)
+    random = np.random.default_rng(0)
+    rows, targets = random.integers(3, size=(900, 4)) * 1.0, random.normal(size=900)
+    queries = rows[:200] + 0.5
+    distances = np.array([oracle.distances(rows, query) for query in queries])
+
+    for listed, row in zip(Index(rows, algorithm="kd_tree").query_radius(queries, 2)[1], distances):
+        assert_array_equal(listed, np.argsort(row, kind="stable")[: np.count_nonzero(row <= 2)])
+    means = [targets[row == row.min()].mean() for row in distances]
+    assert_allclose(KNeighborsRegressor(1, algorithm="kd_tree").fit(rows, targets).predict(queries), means)
