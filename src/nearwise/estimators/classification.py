@@ -17,6 +17,7 @@ from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import NO_WINNER, Classes, elect
 from nearwise.voting.electorate import Count, Rule
 from nearwise.voting.shares import Poll
+from nearwise.voting.single import SingleVote
 
 
 class Classifier(ClassifierMixin, Supervised):
@@ -157,19 +158,31 @@ class Classifier(ClassifierMixin, Supervised):
             return [outputs if self.outputs_2d_ else outputs[0] for outputs in results]
         return [self._named(np.array(outputs).T, labels) for outputs in results]
 
+    def _respond(self, X: Any, method: str) -> Any:
+        def count(vote: SingleVote) -> np.ndarray | None:
+            classes = self._classes_in_vote()[0]
+            winners, totals = np.empty(1, np.int32), np.empty(len(classes.weights))
+            probabilities = np.zeros((int(method == "predict_proba"), len(totals)))
+            if not elect(vote.poll, vote.ballots, classes, vote.box, totals, winners, probabilities):
+                return None
+            return probabilities if len(probabilities) else self._labels[0].take(winners)
+
+        self._check_fitted()
+        rule = self._rule()
+        response = self._vote_on_one(X, rule, count)
+        return self._responses(X, [rule], method)[0] if response is None else response
+
     def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
         """Deal with queries for which no class got a vote."""
         raise NotImplementedError
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The class of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
-        self._check_fitted()
-        return self._responses(X, [self._rule()], "predict")[0]
+        return self._respond(X, "predict")
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
-        self._check_fitted()
-        return self._responses(X, [self._rule()], "predict_proba")[0]
+        return self._respond(X, "predict_proba")
 
     def _refit(self, state: dict[str, Any]) -> None:
         super()._refit(state)

@@ -17,6 +17,7 @@ from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import summarise
 from nearwise.voting.electorate import Count, Rule
 from nearwise.voting.shares import Poll
+from nearwise.voting.single import SingleVote
 
 
 class Regressor(RegressorMixin, Supervised):
@@ -83,8 +84,17 @@ class Regressor(RegressorMixin, Supervised):
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The value of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
+
+        def count(vote: SingleVote) -> np.ndarray | None:
+            value = np.empty(1)
+            if not summarise(vote.poll, vote.ballots, self._quantile(), vote.box, value):
+                return None
+            return value if self._is_flat else value[:, None]
+
         self._check_fitted()
-        return self._responses(X, [self._rule()])[0]
+        rule = self._rule()
+        response = self._vote_on_one(X, rule, count)
+        return self._responses(X, [rule])[0] if response is None else response
 
 
 def _as_numbers(y: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from nearwise.search.arrays import appended
 from nearwise.search.lists import checked_radius
 from nearwise.search.rows import off_device
 from nearwise.voting.electorate import Count, Electorate, Rule
+from nearwise.voting.single import SingleVote
 from nearwise.voting.weights import check_weighting
 
 NO_WEIGHTS = np.empty(0)
@@ -127,14 +128,38 @@ class Supervised(NeighborsBase):
         """Hold a vote for each query under each rule. `make_count` is told how many queries there are."""
         _, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
         with self._store.changing:  # rows, targets and classes of one moment
-            snapshot, averaged = self._store.snapshot, self._is_averaged()
-            electorate = self._derived.get("electorate")
-            if electorate is None or electorate.snapshot is not snapshot or electorate.averaged != averaged:
-                electorate = Electorate(snapshot, self._targets, self._row_weights, averaged, electorate)
+            snapshot, electorate = self._store.snapshot, self._derived.get("electorate")
+            if not self._is_current(electorate):
+                electorate = Electorate(
+                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate
+                )
                 self._derived["electorate"] = electorate
+                self._derived.pop("single", None)
             count = make_count(queries.shape[0])
         own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
         electorate.vote(queries, own_rows, rules, count, threads, each_twin)
+
+    def _vote_on_one(self, X: Any, rule: Rule, count: Callable[[SingleVote], Any]) -> Any:
+        """What `count` makes of a vote if `X` is one plain row and `_vote` has paved the way; or None."""
+        is_plain = type(X) is np.ndarray and X.shape == (1, self.n_features_in_) and X.dtype.char in "fd"
+        if not is_plain or not rule.k or callable(rule.weights) or "feature_names_in_" in vars(self):
+            return None
+        with self._store.changing:
+            electorate, vote = self._derived.get("electorate"), self._derived.get("single")
+            if not self._is_current(electorate) or self._targets.shape[1] > 1:
+                return None
+            if vote is None or vote.rule != rule:
+                if rule.k > electorate.snapshot.count:
+                    return None
+                vote = self._derived["single"] = SingleVote(electorate, rule)
+            return count(vote) if vote.hold(X) else None
+
+    def _is_current(self, electorate: Electorate | None) -> TypeGuard[Electorate]:
+        return (
+            electorate is not None
+            and electorate.snapshot is self._store.snapshot
+            and electorate.averaged == self._is_averaged()
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -17,7 +17,7 @@ _LARGEST_IN_MEMORY = 1 << 24  # bytes, of an array made from mapped rows
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Kernels take rows in this form alone, so they compile once."""
     view = array.view(np.ndarray)
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

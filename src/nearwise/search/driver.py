@@ -42,6 +42,31 @@ class Found(NamedTuple):
     rows: np.ndarray  # positions in the snapshot
 
 
+class Terms(NamedTuple):
+    """What is wanted, in the terms of a collector and of `finish`."""
+
+    k: int
+    room: int  # a guess, for ties and radii: a query that overflows it is searched once more
+    leeway: float
+    fewest: int
+    underflow: float
+
+
+def terms_of(snapshot: Snapshot, wanted: Wanted) -> Terms:
+    k, formula = (
+        wanted.k if wanted.each_twin else min(wanted.k, snapshot.distinct_count),
+        snapshot.metric.formula,
+    )
+    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
+    return Terms(
+        k,
+        room=min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count),
+        leeway=1.0 + TIE_TOLERANCE if wanted.ties else 1.0,
+        fewest=0 if wanted.allow_none else min(k, 1) if may_lack else k,
+        underflow=SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan,
+    )
+
+
 # Is given the positions of some queries, as a slice or an array, and their neighbours. Called from
 # several threads at once, and for each query once.
 Deliver = Callable[[Any, Found], None]
@@ -59,15 +84,9 @@ class _Search:
     ) -> None:
         self._snapshot, self._queries, self._wanted = snapshot, queries, wanted
         self._deliver, self._threads = deliver, threads
-        self._k = k = wanted.k if wanted.each_twin else min(wanted.k, snapshot.distinct_count)
-        self._main, *self._others = snapshot.engines(queries.shape[0], k, threads)
+        self._k, self._room, self._leeway, self._fewest, self._underflow = terms_of(snapshot, wanted)
+        self._main, *self._others = snapshot.engines(queries.shape[0], self._k, threads)
         self._scales = snapshot.unit_scales(queries, threads)
-        # Ties and radii need a guess at the room. A query that overflows it is searched once more.
-        self._room = min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count)
-        formula = snapshot.metric.formula
-        may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
-        self._fewest = 0 if wanted.allow_none else min(k, 1) if may_lack else k
-        self._underflow = SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan
 
     def run(self) -> None:
         main, threads, (count, columns) = self._main, self._threads, self._queries.shape
@@ -95,8 +114,7 @@ class _Search:
             return
         bounds, radius = np.empty(count), self._wanted.radius
         bounds[:] = radius[positions] if isinstance(radius, np.ndarray) else radius
-        leeway = 1.0 + TIE_TOLERANCE if self._wanted.ties else 1.0
-        self._collect(engine, positions, new_collector(room, bounds, self._k, leeway))
+        self._collect(engine, positions, new_collector(room, bounds, self._k, self._leeway))
 
     def _collect(self, engine: Engine, positions: Any, collector: Collector) -> None:
         scales = self._scales[positions] if len(self._scales) else self._scales

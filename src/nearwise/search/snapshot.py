@@ -148,6 +148,11 @@ class Snapshot:
             )
         return engines
 
+    def is_quicker_than(self, nanoseconds: float, k: int) -> bool:
+        """Whether one engine covers just these rows, and answers a query in about that time or less."""
+        is_settled = self.rows.shape[0] == self.count == self._settled
+        return self._planner is not None and is_settled and self._planner.engine.cost(k) < nanoseconds
+
     @property
     def distinct_count(self) -> int:
         """The number of rows, with each known set of identical ones counted once."""

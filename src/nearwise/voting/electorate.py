@@ -59,6 +59,10 @@ class Electorate:
         self._single = [Ballots(targets, output, weights, NO_BUNDLES) for output in outputs]
         self._grouped = [each._replace(bundles=of) for each, of in zip(self._single, self._bundled.bundles)]
 
+    def voters(self, each_twin: bool) -> tuple[np.ndarray, list[Ballots]]:
+        """How many twins each listed row stands for, and the ballots on each output."""
+        return (_NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
+
     def vote(
         self,
         queries: Any,
@@ -77,7 +81,7 @@ class Electorate:
         any_given = any(callable(rule.weights) for rule in rules)
         each_twin = each_twin or any_given or not share_ties
         twins = NO_TWINS if each_twin else self.snapshot.twins
-        counts, ballots = (_NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
+        counts, ballots = self.voters(each_twin)
         listed_as = own_rows
         if own_rows is not None and len(twins.first):
             is_grouped = (own_rows >= 0) & (own_rows < len(twins.first))

@@ -30,12 +30,13 @@ def open_poll(found: Found, twin_counts: np.ndarray, own_rows: np.ndarray, liste
     queries, entries = len(found.sizes), len(found.rows)
     own_entries, voters = np.empty(queries, np.int64), np.empty(queries, np.int64)
     poll = Poll(found, np.empty(entries, np.int64), own_entries, own_rows, voters, np.empty(entries))
-    _count_copies(poll, twin_counts, listed_as)
+    count_copies(poll, twin_counts, listed_as)
     return poll
 
 
 @kernel
-def _count_copies(poll: Poll, twin_counts: np.ndarray, listed_as: np.ndarray) -> None:
+def count_copies(poll: Poll, twin_counts: np.ndarray, listed_as: np.ndarray) -> None:
+    """Fill in `poll.copies` and `poll.own_entries`."""
     found = poll.found
     for query in range(len(found.sizes)):
         poll.own_entries[query] = -1
