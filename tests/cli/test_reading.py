@@ -85,6 +85,19 @@ def test_any_cells_survive_any_cut_into_blocks(write, monkeypatch, rows, separat
     assert cells.rows() == [tuple(cell or None for cell in row) for row in rows]
 
 
+@pytest.mark.parametrize("lines", ['1,"a"b"\n', '1,"a\n2,"b""\n', '1,""b""\n'])
+def test_a_stray_quote_far_down_is_named(write, lines):
+    with pytest.raises(Problem, match=r"Line 302 .* quote"):
+        read(write("a,b\n" + '1,"x"\n' * 300 + lines))
+
+
+@pytest.mark.parametrize("size", range(95, 106))
+def test_a_character_that_is_cut_between_blocks(write, monkeypatch, size):
+    monkeypatch.setattr(text, "BLOCK_BYTES", size)
+    for word in ("€", "éé€😀"):
+        assert read(write("a,b\n" + "1,x\n" * 23 + f"2,{word}\n")).row(-1) == ("2", word)
+
+
 def test_an_accent_far_into_a_windows_file(write, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 100)
     cells = read(write(("a,b\n" + "1,x\n" * 200 + "2,Café\n").encode("cp1252")))
@@ -171,6 +184,14 @@ def test_a_workbook_with_notes_a_title_and_mixed_cells(write):
     assert read("book.xlsx", ["tiny"]).rows() == [(1e-12, "1.2340", day), (2.0, "1,5", day)]
     with pytest.raises(Problem, match="Did you mean 'data'"):
         read("book.xlsx", sheet="date")
+
+
+def test_lines_of_a_sheet_count_from_its_top(write):
+    book = openpyxl.Workbook()
+    for cell, value in {"C5": "a", "C6": 1, "C7": 2}.items():
+        book.active[cell] = value
+    book.save("book.xlsx")
+    assert read("book.xlsx", skip=frozenset({6})).rows() == [(2,)]
 
 
 def test_json_lines_and_arrays(write):

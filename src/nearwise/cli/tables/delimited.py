@@ -56,6 +56,12 @@ def _find_separator(text: str, hints: Hints) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
+def _is_quoted_by_the_book(block: str, separator: str) -> bool:
+    """Given a stray quote, Polars would drop it, or join rows, and say nothing."""
+    ends = rf"\x{ord(separator):02x}\n"
+    return pl.Series([block]).str.contains(rf'^((("[^"]*")+|[^"{ends}]*)[{ends}])*$').item()
+
+
 class _Parser:
     """Polars reads regular blocks. Python's reader, which takes more and can name a line, reads the rest."""
 
@@ -112,7 +118,7 @@ class _Parser:
             or len(block) > LONGEST_CELL
             # Short rows or blank lines, which Polars would fill out to any width.
             or block.count("\n") * (len(columns) - 1) > 10 * len(block)
-            or (has_quotes and f'{separator} "' in block)
+            or (has_quotes and not _is_quoted_by_the_book(block, separator))
         ):
             return None
         try:

@@ -39,7 +39,9 @@ def _decoded(table: Table, file: IO[bytes], encoding: str | None) -> Iterator[tu
             if encoding is None and chunk.isascii() and b"\0" not in chunk:
                 yield chunk.decode(), is_last  # ASCII does not tell encodings apart, so the choice can wait
                 continue
-            encoding = encoding or _detect(table, chunk)
+            if encoding is None:
+                chunk += file.read(4)  # the chunk's only telling character may be cut short
+                encoding = _detect(table, chunk)
             decoder = decoder or codecs.getincrementaldecoder(encoding)()
             yield decoder.decode(chunk, is_last), is_last
     except UnicodeError as error:
