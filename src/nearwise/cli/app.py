@@ -1,6 +1,5 @@
 """From the words typed to a command, and from its failures to messages and exit codes."""
 
-import gc
 import importlib
 import inspect
 import os
@@ -72,14 +71,3 @@ def _run(name: str, request: object, reading: options.Reading) -> None:
 
 for _request in (options.Fit, options.Predict, options.Evaluate, options.Explain):
     _add_command(_request)
-
-
-def main() -> None:
-    """Run the command in `sys.argv`."""
-    process.stop_promptly_on_signals()
-    process.collect_garbage_rarely()
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="nearwise")
-    finally:
-        gc.freeze()  # or the way out would search every object once more

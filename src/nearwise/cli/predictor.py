@@ -10,8 +10,7 @@ import nearwise
 from nearwise.cli import process
 from nearwise.cli.errors import Problem
 from nearwise.cli.tables.table import positional_name
-
-SOURCE = "table"  # the key in a model's `metadata_` for what `fit` has noted of the training file
+from nearwise.report.words import SOURCE
 
 
 class Outcome(NamedTuple):

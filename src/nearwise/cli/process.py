@@ -1,5 +1,6 @@
 """What a command may do because the process is its own, and a library may not."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -7,6 +8,7 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Iterator
 
 from nearwise.runtime.files import remove_scratch_folders
 
@@ -46,9 +48,14 @@ def take_back_ctrl_c() -> None:
     signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
 
 
-def collect_garbage_rarely() -> None:
+@contextlib.contextmanager
+def collecting_garbage_rarely() -> Iterator[None]:
     """Imports make a great many lasting objects. Searching them would take a fifth of a small job's time."""
     gc.set_threshold(100_000, 10, 1000)
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the way out would search every object once more
 
 
 def import_scikit_learn() -> None:

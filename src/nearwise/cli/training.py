@@ -9,7 +9,7 @@ import polars as pl
 from nearwise.cli.columns.categories import unify
 from nearwise.cli.columns.convert import convert, learn_spelling
 from nearwise.cli.columns.dates import are_counted_dates
-from nearwise.cli.columns.inference import guess_kind, guess_task, whole_labels
+from nearwise.cli.columns.inference import Guess, guess_kind, guess_task, whole_labels
 from nearwise.cli.columns.spelling import Spelling, as_text, blanked, is_missing
 from nearwise.cli.errors import Problem, listed, quoted
 from nearwise.cli.options import Fit
@@ -79,17 +79,9 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
         raise Problem(f"The target {quoted(roles.target)} is empty in every row.")
 
     kinds, remarks = {roles.target: target_kind}, {}
-    for column in batch.cells.drop(pl.selectors.by_name(roles.target)):
-        name = column.name
-        if name in (roles.id, *roles.ignore):
-            kinds[name] = "as typed"
-        elif name in roles.categorical or name in roles.numeric:
-            kinds[name] = "number" if name in roles.numeric else "category"
-        else:
-            column = stated.without_missing(column)
-            kinds[name], remarks[name] = guess_kind(batch, column)
-            if kinds[name] == "number" and are_counted_dates(column):
-                kinds[name], remarks[name] = "date", "from numbers, unless you pass --numeric"
+    for name in batch.cells.columns:
+        if name != roles.target:
+            kinds[name], remarks[name] = _input_kind(batch, name, roles, stated)
     spelling = learn_spelling(stated, batch.cells, kinds, table.separator, {})
 
     def read(name: str, kind: str) -> pl.Series:
@@ -127,6 +119,18 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     dropped = whole.rows[~has_target.to_numpy() & ~whole.is_empty()]
     remarks = {name: remark for name, remark in remarks.items() if remark}
     return Training(roles, frame, targets, task, reason, dropped, source, remarks)
+
+
+def _input_kind(batch: Batch, name: str, roles: Roles, stated: Spelling) -> Guess:
+    if name in (roles.id, *roles.ignore):
+        return Guess("as typed")
+    if name in roles.categorical or name in roles.numeric:
+        return Guess("number" if name in roles.numeric else "category")
+    column = stated.without_missing(batch.cells.get_column(name))
+    guess = guess_kind(batch, column)
+    if guess.kind == "number" and are_counted_dates(column):
+        return Guess("date", "from numbers, unless you pass --numeric")
+    return guess
 
 
 def _target_kind(whole: Batch, target: pl.Series, roles: Roles, task: str | None) -> str:

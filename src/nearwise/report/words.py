@@ -5,6 +5,7 @@ from typing import Any
 
 from nearwise.report.scores import ClassFigures, ClassScores, NumberScores
 
+SOURCE = "table"  # the key in a model's `metadata_` for what `nearwise fit` has noted of the training file
 CLASS_HEADINGS = ("class", "rows", "precision", "recall", "F1")
 SCALINGS = {
     "none": "Numbers are used as they are, with no scaling.",
@@ -117,7 +118,7 @@ def overlap(model: Any, seen: int, total: int, rest: ClassScores | NumberScores 
 
 def row_number(model: Any, position: int) -> int:
     """A training row's number in its table, from 1, counting the rows that `nearwise fit` dropped."""
-    numbers = getattr(model, "metadata_", {}).get("table", {}).get("rows")
+    numbers = getattr(model, "metadata_", {}).get(SOURCE, {}).get("rows")
     return position + 1 if numbers is None else int(numbers[position])
 
 

@@ -39,9 +39,8 @@ def run(request: Evaluate, reading: Reading) -> None:
             raise Problem(
                 "A report needs a model from `nearwise fit`, or an AutoClassifier or AutoRegressor."
             )
-        with files.opened(
-            request.table, reading, [*predictor.names, *filter(None, [request.target])]
-        ) as table:
+        names = [*predictor.names, *filter(None, [request.target])]
+        with files.opened(request.table, reading, names) as table:
             target = request.target and find_column(request.target, table.columns, table.has_header)
             binding, batches = bind(predictor, table, reading, target)
             if binding.target is None:
@@ -154,6 +153,7 @@ def _facts(
     }
     if isinstance(scores, NumberScores):
         return {"task": "regression", **facts, **dataclasses.asdict(scores), "stated_coverage": coverage}
+    has_matrix = len(scores.classes) <= _MOST_IN_JSON
     return {
         "task": "classification",
         **facts,
@@ -161,9 +161,7 @@ def _facts(
         "balanced_accuracy": scores.balanced_accuracy,
         "baseline_accuracy": scores.baseline,
         "classes": [each._asdict() for each in scores.classes],
-        "confusion_matrix": scores.confusion(_MOST_IN_JSON)[1]
-        if len(scores.classes) <= _MOST_IN_JSON
-        else None,
+        "confusion_matrix": scores.confusion(_MOST_IN_JSON)[1] if has_matrix else None,
     }
 
 

@@ -11,7 +11,6 @@ from nearwise.cli import files, process, terminal
 from nearwise.cli.columns.spelling import MISSING_WORDS
 from nearwise.cli.errors import Problem, counted, listed, quoted
 from nearwise.cli.options import Fit, Reading
-from nearwise.cli.predictor import SOURCE
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.cli.training import Training, read_training
 from nearwise.report import words
@@ -30,7 +29,7 @@ def run(request: Fit, reading: Reading) -> None:
     process.import_scikit_learn()
     with terminal.working() as progress:
         model = _unfitted(request, training, progress).fit(training.frame, training.targets)
-        model.set_params(progress=None).metadata_[SOURCE] = training.source
+        model.set_params(progress=None).metadata_[words.SOURCE] = training.source
         if request.report:
             progress("Drawing the report", None)
             page = report.render_report(model, source=Path(table.name).name)

@@ -15,7 +15,7 @@ from nearwise.cli.errors import Problem, first_line, quoted
 from nearwise.estimators.explanation import printable
 from nearwise.runtime.files import replacing, scratch_folder
 
-FORMATS = {
+_FORMATS = {
     "csv": "csv",
     "txt": "csv",
     "tsv": "tsv",
@@ -36,14 +36,14 @@ Frames = Iterable[pl.DataFrame]
 def output_format(path: str | None, asked: str | None) -> str:
     """The format that is asked for, or else the one that the file's name says."""
     name = asked or Path((path or "").lower().removesuffix(".gz")).suffix[1:] or "csv"
-    if name not in FORMATS:
+    if name not in _FORMATS:
         raise Problem(
             f"Cannot write {quoted(name)} files. End the name in .csv, .tsv, .jsonl, .parquet or .xlsx, "
             "or pass --format."
         )
-    if path is None and FORMATS[name] in ("parquet", "xlsx") and sys.stdout.isatty():
+    if path is None and _FORMATS[name] in ("parquet", "xlsx") and sys.stdout.isatty():
         raise Problem(f"{name} is not text, and would garble the terminal. Name a file with -o.")
-    return FORMATS[name]
+    return _FORMATS[name]
 
 
 def write_table(frames: Frames, path: str | None, form: str) -> None:
