@@ -19,7 +19,8 @@ from nearwise.search.settings import Settings
 from nearwise.search.space import Space, space_for
 from nearwise.search.tree import Tree
 
-_ALWAYS_TREE, _ALWAYS_TRIED, _NEVER_TREE = 4, 12, 128  # columns
+_ALWAYS_TREE, _ALWAYS_TRIED, _WIDE, _NEVER_TREE = 4, 12, 128, 512  # columns
+_LARGEST_WIDE_TREE = 1 << 27  # bytes: a tree holds a second copy of the rows
 _NOT_WORTH_A_TRIAL = 2000  # nanoseconds to screen every row for a query
 _TRIAL_QUERIES = 24
 _TYPICAL_K = 16  # what a radius is taken to hold
@@ -135,7 +136,8 @@ class Planner:
 
     def _does_tree_win(self, space: Space, k: int, rehearse: Rehearse) -> bool:
         """Try trees on two small samples, and extrapolate how their work grows with the rows."""
-        if not _ALWAYS_TREE < space.columns <= _NEVER_TREE:
+        is_costly = space.columns > _WIDE and self._rows.nbytes > _LARGEST_WIDE_TREE
+        if is_costly or not _ALWAYS_TREE < space.columns <= _NEVER_TREE:
             return space.columns <= _ALWAYS_TREE
         count, pair = len(self._members), pair_cost(best_layout(space.fold), space.columns)
         if space.columns > _ALWAYS_TRIED and count * pair < _NOT_WORTH_A_TRIAL:
@@ -152,5 +154,5 @@ class Planner:
         # Growth slows as a tree deepens.
         nodes = opened[1] * (count / large) ** (growth * (0.6 + 0.4 * growth))
         screened = min(count, 3000 + 8 * WIDTH * nodes)
-        screen_cost = 500 + 30 * k + screened * pair
+        screen_cost = 1000 + 80 * k + screened * pair
         return nodes * tree.node_cost() < screen_cost

@@ -96,6 +96,11 @@ class Space:
         self._stretch = stretch * zoom
         self._zoom = zoom
 
+    @property
+    def source(self) -> "Space":
+        """The space that this one is a projection of, or else itself."""
+        return self
+
     def _transform(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The queries as values of points, and how far that may have moved them and rows near them."""
         return queries, np.zeros(len(queries))

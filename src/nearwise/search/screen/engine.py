@@ -10,6 +10,7 @@ from nearwise.search.partition import order_queries
 from nearwise.search.screen.blocks import build_blocks
 from nearwise.search.screen.codes import new_coder
 from nearwise.search.screen.limits import SEAT
+from nearwise.search.screen.recheck import locate_for_recheck
 from nearwise.search.screen.sweep import Workspace, measure_blocks, sweep
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, best_layout
 from nearwise.search.space import Space, plain_points
@@ -60,7 +61,7 @@ class Screen(Engine):
             return
         to_mine = to_centres[:, stripe.number : count : stripe.among]
         homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
-        space, located = self._workspace(queries), plain_points(probes.points)
+        space, located = self._workspace(batch), plain_points(probes.points)
         work = [
             sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, located, batch, space)
             for visits, at_home in ((np.unique(homes), True), (outwards, False))
@@ -69,7 +70,7 @@ class Screen(Engine):
             stripe.among * sum(each) / queries for each in zip(*work)
         )
 
-    def _workspace(self, queries: int) -> Workspace:
+    def _workspace(self, batch: Batch) -> Workspace:
         coder = new_coder(self._layout, self.space.columns)
         # An odd number of cache lines between the queries' scores keeps them out of each other's way.
         stride = self._widest | 32
@@ -84,5 +85,6 @@ class Screen(Engine):
             tile,
             scratch(QUERIES, SEAT),
             np.empty(self._widest, np.int64),
-            np.empty(queries, np.float32),
+            np.empty(len(batch.queries), np.float32),
+            locate_for_recheck(self.space.source, batch),
         )

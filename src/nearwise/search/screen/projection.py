@@ -82,6 +82,10 @@ class _Projection(Space):
             plain_points(self._project(source.points, self._axes, threads)), SQUARES, skew + self._error
         )
 
+    @property
+    def source(self) -> Space:
+        return self._source
+
     def _project(self, points: Points, axes: np.ndarray, threads: int) -> np.ndarray:
         groups, columns, _ = axes.shape
         projected = allocate((len(points.values), groups * _LANES), np.float32, like=points.values)

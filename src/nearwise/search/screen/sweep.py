@@ -25,6 +25,7 @@ from nearwise.search.panels import WIDTH, box_keys, key_limit, point_keys
 from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
 from nearwise.search.screen.codes import Coder, read_offsets
 from nearwise.search.screen.limits import largest_key, seat_query
+from nearwise.search.screen.recheck import is_out_of_reach
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, fold_of, scaled_down, score_rows
 from nearwise.search.space import Points, Probes, reach
 
@@ -35,6 +36,7 @@ class Workspace(NamedTuple):
     seats: np.ndarray  # one for each place in the tile
     survivors: np.ndarray  # of one query in one block
     limits: np.ndarray  # each query's current `key_limit`
+    recheck: Probes
 
 
 @kernel
@@ -120,11 +122,18 @@ def _nominate_survivors(
     nominated, done = 0, -LARGEST_SCORE - 2
     cut = _first_cut(keys, block.padded, least, limit, batch.collector.k)
     while done < limit:
-        for survivor in range(_gather(blocks, block, keys, done, cut, batch, space.survivors)):
-            row = space.survivors[survivor]
-            if item(keys, row) <= limit:
-                nominate(batch, query, to_int(item(blocks.ids, block.start + row)))
+        survivors = _gather(blocks, block, keys, done, cut, batch, space.survivors)
+        for survivor in range(survivors):
+            at, following = (
+                item(space.survivors, survivor),
+                item(space.survivors, min(survivor + 1, survivors - 1)),
+            )
+            if item(keys, at) <= limit:
                 nominated += 1
+                row, next_row = item(blocks.ids, block.start + at), item(blocks.ids, block.start + following)
+                if is_out_of_reach(space.recheck, batch, query, row, next_row):
+                    continue
+                nominate(batch, query, to_int(row))
                 if bounds[query] < bound:
                     bound = bounds[query]
                     limit = largest_key(layout, block, seat, reach(probes, query, bound), segments)
