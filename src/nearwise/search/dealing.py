@@ -14,7 +14,8 @@ Label = Callable[[np.ndarray, np.ndarray], None]
 
 def deal(ids: np.ndarray, label: Label, piles: int, cost_each: float, threads: int) -> np.ndarray:
     """Reorder `ids` pile after pile. Returns where each pile starts, and the end of the last."""
-    blocks = split(len(ids), cost_each, threads, fewest=16 * piles)
+    # Each block has a count for every pile, and one thread adds those up: keep the blocks few.
+    blocks = split(len(ids), cost_each, threads, fewest=max(16 * piles, len(ids) // (2 * threads)))
     labels, undealt = np.empty(len(ids), np.uint16), np.empty_like(ids)
     counts = np.zeros((len(blocks), piles), np.int64)
 
