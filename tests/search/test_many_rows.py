@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from nearwise import Index, KNeighborsRegressor
+from nearwise.runtime import memory
 from nearwise.search import driver
 from nearwise.search import sparse as sparse_engine
 from support import oracle
@@ -46,3 +47,29 @@ def test_later_batches_get_more_room_and_the_same_answer(monkeypatch):
         assert_array_equal(listed, np.argsort(row, kind="stable")[: np.count_nonzero(row <= 2)])
     means = [targets[row == row.min()].mean() for row in distances]
     assert_allclose(KNeighborsRegressor(1, algorithm="kd_tree").fit(rows, targets).predict(queries), means)
+
+
+@pytest.mark.parametrize("cap", ["container", "ulimit"])
+def test_a_result_past_a_cap_on_memory_is_refused(cap, monkeypatch, tmp_path):
+    index, queries = Index(np.arange(3000.0)[:, None]), np.zeros((3000, 1))
+    if cap == "container":
+        (tmp_path / "unlimited").write_text("max\n")
+        (tmp_path / "limited").write_text("50000000\n")
+        monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "unlimited", tmp_path / "limited"])
+    else:
+        monkeypatch.setattr(pytest.importorskip("resource"), "getrlimit", lambda _: (50_000_000,) * 2)
+    for ask, how_far in ((index.query, 3000), (index.query_radius, np.inf), (index.query_radius, 1e9)):
+        with pytest.raises(MemoryError, match="do not fit in memory"):
+            ask(queries, how_far)
+    assert index.query(queries, 10)[1].shape == (3000, 10)
+
+
+@pytest.mark.parametrize("name", ["euclidean", "cosine"])
+@pytest.mark.parametrize("size", [1e-42, 1e-20, 1, 1e16, 3e37])
+def test_the_second_screen_on_wide_float32_rows(name, size):
+    """A few rows and queries are of quite another size than the rest."""
+    values = np.random.default_rng(0).normal(size=(606, 203))
+    values[::3] *= size
+    rows = values[6:].astype(np.float32)
+    assert_engines_agree(rows, np.vstack([values[:6], rows[:3]]), {"metric": name}, 4, ["brute"])
+    assert_engines_agree(rows, values[1:3], {"metric": name}, 450, ["brute"])

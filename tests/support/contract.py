@@ -1,5 +1,7 @@
 """What every exact engine must do."""
 
+from unittest import mock
+
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -27,7 +29,8 @@ def assert_engines_agree(rows, queries, metric, k, algorithms, **settings):
     k = min(k, len(rows))
     for algorithm in algorithms:
         index = Index(rows, algorithm=algorithm, **metric, **settings)
-        found, listed = index.query(queries, k)
+        with mock.patch("nearwise.search.screen.engine._BLOCK_ROWS", (256, 8192)):  # several, from few rows
+            found, listed = index.query(queries, k)
         assert_array_equal(listed, ids[:, :k], algorithm)
         assert_array_equal(found, distances[:, :k], algorithm)
         radii = distances[:, k - 1]

@@ -1,28 +1,22 @@
 """Gathering what a search finds into the arrays that callers get."""
 
-import functools
-import os
 import threading
 from typing import Any
 
 import numpy as np
 
+from nearwise.runtime.memory import memory_limit
 from nearwise.search.arrays import put_rows
 from nearwise.search.driver import Found, Wanted, search
 from nearwise.search.ragged import Piece, Ragged, join, pack
 from nearwise.search.snapshot import Snapshot
 
 _ENTRY_BYTES = 16  # a distance and an id
-
-
-@functools.cache
-def _memory() -> float:
-    """The machine's memory in bytes, where the system tells."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else np.inf
+_SURELY_FITS = 1 << 20  # entries
 
 
 def _check_size(entries: int, copies: int) -> None:
-    if entries * copies * _ENTRY_BYTES > 0.8 * _memory():
+    if entries > _SURELY_FITS and entries * copies * _ENTRY_BYTES > 0.8 * memory_limit():
         raise MemoryError(
             f"The result would list {entries:,} neighbours or more, which do not fit in memory. "
             "Ask for fewer, or query in parts."

@@ -15,6 +15,9 @@ from nearwise.search.screen.sweep import Workspace, measure_blocks, sweep
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, best_layout
 from nearwise.search.space import Space, plain_points
 
+# Larger blocks spread the cost of rounding each query; smaller ones are skipped more often.
+_BLOCK_ROWS = 4096, 8192
+
 
 def pair_cost(layout: Layout, columns: int) -> float:
     """Estimated nanoseconds to screen one row for one query."""
@@ -29,8 +32,7 @@ class Screen(Engine):
     def __init__(self, space: Space, members: np.ndarray, threads: int) -> None:
         self.space = space
         self._layout = best_layout(space.fold)
-        # Larger blocks spread the cost of rounding each query; smaller ones are skipped more often.
-        largest = int(np.clip(14 * len(members) ** 0.5, 1024, 8192))
+        largest = int(np.clip(14 * len(members) ** 0.5, *_BLOCK_ROWS))
         self._blocks, self._outlines = build_blocks(self._layout, space, members, largest, threads)
         self._widest = int(self._blocks.records["padded"].max())
         self.most_queries = min(self.most_queries, QUERIES + (1 << 21) // len(self._blocks.records))
