@@ -1,13 +1,20 @@
 """The approximate engine reaches the recall asked for, and its distances are exact."""
 
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearwise as nw
 from support import oracle
 
-pytest.importorskip("faiss")
+faiss = pytest.importorskip("faiss")
 pytestmark = pytest.mark.slow
 
 RANDOM = np.random.default_rng(0)
@@ -53,3 +60,49 @@ def test_an_estimator():
 def test_few_rows_are_searched_exactly():
     index = nw.Index(ROWS[:500], algorithm="approximate")
     assert_array_equal(index.query(QUERIES, 3), nw.Index(ROWS[:500]).query(QUERIES, 3))
+
+
+def search(threads=2):
+    return nw.Index(ROWS, algorithm="approximate", n_jobs=threads).query(QUERIES[:50], 5)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_building_again_after_a_fork():
+    expected = search()  # starts OpenMP's threads, which the child will not have
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(search).get(120), expected)
+
+
+def test_many_threads_query_one_index_and_no_thread_count_changes():
+    def thread_counts():
+        return {each["filepath"]: each["num_threads"] for each in threadpoolctl.threadpool_info()}
+
+    before, expected = thread_counts(), search(threads=1)
+    assert thread_counts().items() >= before.items()
+    index = nw.Index(ROWS, algorithm="approximate", n_jobs=1)
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda some: index.query(some, 5), np.split(QUERIES[:50], 25)))
+    assert_array_equal(np.concatenate(found, axis=1), expected)
+
+
+def test_ctrl_c_in_a_build_leaves_the_index_usable(monkeypatch):
+    index, assigned = nw.Index(ROWS, algorithm="approximate", n_jobs=2), []
+
+    def interrupt(*_):
+        assigned.append(1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(faiss.Index, "assign", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            index.query(QUERIES[:50], 5)
+    assert len(assigned) == 1
+    assert_array_equal(index.query(QUERIES[:50], 5), search())
+
+
+@pytest.mark.parametrize("distinct", [1, 7])
+def test_fewer_distinct_rows_than_clusters(distinct):
+    rows = ROWS[np.arange(len(ROWS)) % distinct]
+    found, exact = (nw.Index(rows, algorithm=each).query(rows[:9], 3)[0] for each in ("approximate", "auto"))
+    assert_array_equal(found, exact)

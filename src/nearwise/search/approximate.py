@@ -8,13 +8,15 @@ measuring recall against the exact engine on a sample of the rows.
 import contextlib
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from nearwise.runtime.extras import require
-from nearwise.runtime.threads import run_blocks
+from nearwise.runtime.threads import run_blocks, split
 from nearwise.search.batch import WHOLE, Batch, Engine, Rehearse, Stripe
 from nearwise.search.scan import nominate_pairs
 from nearwise.search.space import Space
@@ -22,20 +24,23 @@ from nearwise.search.space import Space
 FEWEST_ROWS = 20_000  # below this, exact search is as fast and is used instead
 _TRIAL_QUERIES = 2000  # about 0.003 of standard error in a recall of 0.95
 _TRIAL_NEIGHBOURS = 200_000
-_ROWS_AT_ONCE = 1 << 14
+_ROWS_AT_ONCE = 1 << 13
+_ROWS_FOR_CODES = 4096  # faiss uses no more
+_ITERATIONS = 8  # of k-means
 _OUTLYING = 100.0  # times the median distance from the centre: a row beyond is pulled in to there
 
 
 def load_faiss() -> Any:
+    """The module, or an error that says how to install it."""
     return require("faiss", extra="approximate")
 
 
 @contextlib.contextmanager
-def _faiss_threads(count: int) -> Iterator[None]:
+def _one_faiss_thread() -> Iterator[None]:
     """OpenMP keeps this setting for each thread, so no other thread sees it."""
     faiss = load_faiss()
     before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(count)
+    faiss.omp_set_num_threads(1)
     try:
         yield
     finally:
@@ -43,6 +48,8 @@ def _faiss_threads(count: int) -> Iterator[None]:
 
 
 class Effort(NamedTuple):
+    """How hard a search looks."""
+
     clusters: int  # read for each query
     surplus: int  # rows nominated beyond k
 
@@ -63,12 +70,35 @@ class Clusters:
 
         faiss, pairs = load_faiss(), -(-space.columns // 2)
         self.index = faiss.index_factory(2 * pairs, f"IVF{self.count},PQ{pairs}x4fsr")
-        self.index.cp.niter = self.index.pq.cp.niter = 8
-        with _faiss_threads(threads):
-            self.index.train(self.vectors(sample))
-            for first in range(0, len(members), _ROWS_AT_ONCE):
-                some = members[first : first + _ROWS_AT_ONCE]
-                self.index.add_with_ids(self.vectors(space.sample(some)), some.astype(np.int64))
+        self.index.pq.cp.niter = _ITERATIONS
+        # GNU OpenMP's threads belong to the thread that first asks for them, which then hangs in a forked
+        # child. So the build has a thread that ends with it, and this one waits, where Ctrl-C can reach it.
+        with ThreadPoolExecutor(1, "nearwise", faiss.omp_set_num_threads, (threads,)) as builder:
+            self._build(sample, lambda *call: builder.submit(*call).result(), threads)
+
+    def _build(self, sample: np.ndarray, call: Callable[..., Any], threads: int) -> None:
+        """Every `call` is short. faiss's own k-means would be one long one."""
+        index, nearest = self.index, self.index.quantizer
+        cost = index.d * (50.0 + self.count / 15) / threads  # of placing one row
+
+        def blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
+            return (rows[some] for some in split(len(rows), cost, 1, fewest=_ROWS_AT_ONCE))
+
+        vectors = np.concatenate([self.vectors(some) for some in blocks(sample)])
+        centres = np.random.default_rng(0).choice(vectors, self.count, replace=False)
+        for _ in range(_ITERATIONS):
+            call(nearest.add, centres)
+            owners = np.concatenate([call(nearest.assign, some, 1)[:, 0] for some in blocks(vectors)])
+            nearest.reset()
+            sizes = np.bincount(owners, minlength=self.count).astype(np.float32)
+            shares = sparse.csc_array(
+                (1 / sizes[owners], owners, np.arange(len(owners) + 1)), (self.count, len(owners))
+            )
+            centres = np.where(sizes[:, None] > 0, shares @ vectors, centres)
+        call(nearest.add, centres)
+        call(index.train, vectors[:: 1 + len(vectors) // _ROWS_FOR_CODES])  # only the codes are left to learn
+        for some in blocks(self.members):
+            call(index.add_with_ids, self.vectors(self.space.sample(some)), some.astype(np.int64))
 
     def vectors(self, points: np.ndarray) -> np.ndarray:
         """Points as faiss takes them: float32 near the origin, in an even number of columns."""
@@ -133,6 +163,8 @@ class Clusters:
 
 
 class Approximate(Engine):
+    """Measures the rows that faiss nominates with one `Effort`."""
+
     name = "approximate"
     fewest_queries = 256
 
@@ -150,7 +182,7 @@ class Approximate(Engine):
         clusters = self._clusters
         vectors = clusters.vectors(clusters.space.locate(batch.queries, np.float64).points)
         settings = load_faiss().SearchParametersIVF(nprobe=self._effort.clusters)
-        with _faiss_threads(1):
+        with _one_faiss_thread():
             _, rows = clusters.index.search(
                 vectors, batch.collector.k + self._effort.surplus, params=settings
             )
