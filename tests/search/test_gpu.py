@@ -16,9 +16,20 @@ pytestmark = pytest.mark.slow
 ROWS = np.random.default_rng(0).normal(size=(9000, 20))
 
 
+def as_strict_as_cuda(left, right, multiply=torch._int_mm):
+    """The CPU takes any shapes and strides. These are the demands of PyTorch's CUDA code and of cuBLAS."""
+    assert len(left) > 16
+    assert left.shape[1] % 8 == right.shape[1] % 8 == 0 < right.numel()
+    assert left.is_contiguous()
+    assert right.T.is_contiguous()
+    assert left.data_ptr() % 16 == right.data_ptr() % 16 == 0
+    return multiply(left, right)
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def _tensors(request, monkeypatch):
     if request.param == "cpu":
+        monkeypatch.setattr(torch, "_int_mm", as_strict_as_cuda)
         monkeypatch.setattr(gpu, "open_device", lambda _: torch.device("cpu"))
     elif not torch.cuda.is_available():
         pytest.skip("needs a GPU")
@@ -85,6 +96,20 @@ class TestEngine:
 def test_what_a_gpu_cannot_do(settings, cause):
     with pytest.raises(ValueError, match=cause):
         nw.Index(ROWS, **settings)
+
+
+def test_a_gpu_without_int8_products_is_refused_at_once(monkeypatch):
+    def unsupported(*_):
+        raise RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, _: tensor)
+    assert gpu.open_device("cuda") == torch.device("cuda", 0)
+    for multiply, cause in ((unsupported, "NOT_SUPPORTED"), (torch.add, "a product was wrong")):
+        monkeypatch.setattr(torch, "_int_mm", multiply)
+        with pytest.raises(ValueError, match=f"{cause}.*compute capability"):
+            nw.Index(ROWS, device="cuda")
 
 
 def test_a_missing_gpu_is_not_blamed_on_the_file(tmp_path):

@@ -37,7 +37,24 @@ def open_device(name: str) -> Any:
     index = int(name.partition(":")[2] or 0)
     if not torch.cuda.is_available() or index >= torch.cuda.device_count():
         raise ValueError(f"device={name!r} needs a GPU, but PyTorch finds {torch.cuda.device_count()}.")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    if fault := _fault_in_products(torch, device):
+        raise ValueError(
+            f"device={name!r} cannot multiply int8 matrices ({fault}). That takes compute capability 8.0, "
+            "or 7.0 with a PyTorch built for CUDA 12.3 or later."
+        )
+    return device
+
+
+def _fault_in_products(torch: Any, device: Any) -> str | None:
+    """`_int_mm` is private, and cuBLAS has it for some GPUs and layouts only. So try the one in use."""
+    codes = np.random.default_rng(0).integers(-127, 128, (_ALIGNMENT, _ALIGNMENT))
+    tensor = torch.from_numpy(codes.astype(np.int8)).to(device)
+    try:
+        products = torch._int_mm(tensor, tensor.T).cpu().numpy()
+    except (AttributeError, RuntimeError) as error:
+        return str(error)
+    return None if (products == codes @ codes.T).all() else "a product was wrong"
 
 
 class Coded(NamedTuple):
@@ -54,6 +71,8 @@ def _padded(count: int) -> int:
 
 
 class Gpu(Engine):
+    """Holds the rounded rows on the device, and tests a tile of them at a time."""
+
     name = "cuda"
     fewest_queries = most_queries = 4096
 
