@@ -84,3 +84,14 @@ def test_undefined_distances_are_an_error_and_not_padding():
     assert_array_equal(index.query([[0, np.nan]]), ([[2**0.5]], [[0]]))
     with pytest.raises(ValueError, match="distance to only 1 of the rows"):
         index.query([[0, np.nan]], 2)
+
+
+@pytest.mark.parametrize("stored", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("asked", [np.array, sparse.csr_array])
+def test_a_function_sees_queries_in_the_form_of_the_rows(stored, asked):
+    def manhattan(query, row):
+        assert sparse.issparse(query) == sparse.issparse(row) == (stored is sparse.csr_array)
+        return abs(query - row).sum()
+
+    distances, ids = Index(stored([[0, 5], [3, 0]]), manhattan).query(asked([[2, 0]]), 2)
+    assert (distances.tolist(), ids.tolist()) == ([[1, 7]], [[1, 0]])

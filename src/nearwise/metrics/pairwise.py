@@ -16,16 +16,19 @@ def is_distance_object(metric: Any) -> bool:
     return hasattr(metric, "pairwise")
 
 
+def unpacked(table: Any, stays_sparse: bool) -> Any:
+    """Rows as `distance_tile` takes them: dense float64, or a list of sparse rows."""
+    if stays_sparse:
+        return [sparse.csr_matrix(table[[row]]) for row in range(table.shape[0])]
+    return np.asarray(table.toarray() if sparse.issparse(table) else table, np.float64)
+
+
 def distance_tile(metric: Any, params: dict[str, Any], queries: Any, rows: Any) -> np.ndarray:
-    """The distance from each query to each row. NaN means that the pair has none."""
+    """The distance from each query to each row, both `unpacked`. NaN means that the pair has none."""
     from scipy.spatial.distance import cdist  # slow to import, and seldom needed
 
-    if callable(metric) and sparse.issparse(rows):  # as in scikit-learn, the function sees sparse rows
-        each = [[sparse.csr_matrix(table[[i]]) for i in range(table.shape[0])] for table in (queries, rows)]
-        return np.array([[metric(query, row, **params) for row in each[1]] for query in each[0]], np.float64)
-    queries, rows = (
-        np.asarray(each.toarray() if sparse.issparse(each) else each, np.float64) for each in (queries, rows)
-    )
+    if isinstance(rows, list):
+        return np.array([[metric(query, row, **params) for row in rows] for query in queries], np.float64)
     if is_distance_object(metric):
         return metric.pairwise(queries, rows).astype(np.float64, copy=False)
     if metric == "nan_euclidean":

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise.metrics.names import Metric
-from nearwise.metrics.pairwise import distance_tile
+from nearwise.metrics.pairwise import distance_tile, unpacked
 from nearwise.metrics.scorer import Formula, Pair, distance
 from nearwise.runtime.jit import kernel
 from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
@@ -22,7 +22,9 @@ class Pairwise(Engine):
 
     def __init__(self, metric: Metric, rows: Any) -> None:
         self._metric, (self._count, self._columns) = metric, rows.shape
-        if not sparse.issparse(rows) or not callable(metric.name):
+        # As in scikit-learn, a function sees sparse rows.
+        self._stays_sparse = sparse.issparse(rows) and callable(metric.name)
+        if not self._stays_sparse:
             self.most_queries = min(self.most_queries, 1 + _TILE // self._columns)
 
     def cost(self, k: int) -> float:
@@ -30,13 +32,14 @@ class Pairwise(Engine):
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         step = 1 + _TILE // max(batch.queries.shape[0], min(self._columns, _TILE))
+        metric, queries = self._metric, unpacked(batch.queries, self._stays_sparse)
         for first in range(0, self._count, step):
-            rows = batch.rows[first : first + step]
-            if self._metric.formula is None:
-                tile = distance_tile(self._metric.name, self._metric.params, batch.queries, rows)
+            rows = unpacked(batch.rows[first : first + step], self._stays_sparse)
+            if metric.formula is None:
+                tile = distance_tile(metric.name, metric.params, queries, rows)
             else:  # sparse rows, under a metric that the scorer knows and the inverted index does not
-                tile = np.empty((batch.queries.shape[0], rows.shape[0]))
-                _measure_tile(self._metric.formula, batch.queries.toarray(), rows.toarray(), tile)
+                tile = np.empty((len(queries), len(rows)))
+                _measure_tile(metric.formula, queries, rows, tile)
             _offer_tile(np.ascontiguousarray(tile), first, batch.collector, batch.roster)
 
 
