@@ -1,10 +1,12 @@
 """Choosing k gives the scores of real refits."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.metrics import get_scorer, pairwise_distances
+from sklearn.metrics import get_scorer, mean_squared_error, pairwise_distances, r2_score
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -15,7 +17,7 @@ from sklearn.model_selection import (
 )
 
 import nearwise as nw
-from nearwise.estimators import scoring
+from nearwise.estimators import scoring, sums
 
 GRID = {"n_neighbors": [1, 4, 9], "weights": ["uniform", "distance", "gaussian"]}
 RANDOM = np.random.default_rng(0)
@@ -90,6 +92,63 @@ def test_default_candidates_pass_the_square_root():
     rows = RANDOM.normal(size=(2500, 2))
     model = nw.KNeighborsRegressorCV(cv=2).fit(rows, RANDOM.normal(size=2500))
     assert model.n_neighbors_ > 50  # pure noise is best averaged away
+
+
+def test_default_candidates_stop_at_the_smallest_fold():
+    splits = [(np.arange(size), np.arange(80, 90)) for size in (60, 7, 30)]
+    model = nw.KNeighborsRegressorCV(weights="uniform", cv=splits).fit(ROWS, VALUES)
+    refits = GridSearchCV(nw.KNeighborsRegressor(), {"n_neighbors": range(1, 8)}, cv=splits).fit(ROWS, VALUES)
+    assert_allclose(model.cv_results_["mean_test_score"], refits.cv_results_["mean_test_score"])
+
+
+def test_splits_are_drawn_one_at_a_time():
+    """All those of `LeaveOneOut` together take memory in the square of the rows."""
+    events = []
+
+    class Noting(KFold):
+        def split(self, *data):
+            for split in super().split(*data):
+                events.append("drawn")
+                yield split
+
+    nw.KNeighborsRegressorCV(
+        1, weights="uniform", cv=Noting(2), scoring=lambda *_: events.append("scored") or 0
+    ).fit(ROWS, VALUES)
+    assert events == ["drawn", "scored"] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"scoring": ["r2", "max_error"]}, "one scorer"),
+        ({"scoring": "r3"}, "not a valid scoring"),
+        ({"cv": []}, "no splits"),
+        ({"cv": [(np.arange(90), np.arange(0))]}, "no rows to test"),
+        ({"cv": 91}, "number of splits"),
+        ({"n_neighbors": [5, 80]}, "as few as 72"),
+    ],
+)
+def test_what_cannot_be_scored_is_named(settings, cause):
+    with pytest.raises(ValueError, match=cause):
+        nw.KNeighborsRegressorCV(**settings).fit(ROWS, VALUES)
+
+
+@pytest.mark.parametrize("family", [CLASSIFIERS, REGRESSORS])
+def test_many_threads_predict_from_one_model(family):
+    selecting, _, y = family
+    model, expected = selecting().fit(ROWS, y), selecting().fit(ROWS, y).predict(ROWS)
+    with ThreadPoolExecutor(8) as pool:
+        assert_array_equal(np.concatenate(list(pool.map(model.predict, np.split(ROWS, 30)))), expected)
+
+
+def test_sums_in_parts_give_scikit_learns_scores():
+    truth = np.c_[VALUES + 1e9, np.full(90, 0.1)]
+    predicted, weights = truth + np.c_[ROWS[:, 0], np.zeros(90)], (np.arange(90) > 9) * ROWS[:, 1]
+    parts = [sums.squares(predicted[some], truth[some], weights[some]) for some in np.split(np.arange(90), 9)]
+    assert_allclose(sums.r2(parts), (1 + r2_score(truth[:, 0], predicted[:, 0], sample_weight=weights)) / 2)
+    assert_allclose(
+        sums.mean_squared_error(parts), mean_squared_error(truth, predicted, sample_weight=weights)
+    )
 
 
 def test_an_undefined_score_is_an_error():

@@ -1,6 +1,5 @@
 """`KNeighborsClassifier` and `KNeighborsRegressor` over rows that stay on the workers."""
 
-import copy
 import functools
 import numbers
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from nearwise.distributed.partitions import Partitions, Span, renumbering
 from nearwise.distributed.shard import ids_in
 from nearwise.distributed.sharded import ShardedRows
 from nearwise.distributed.tellers import ClassTeller, Teller, ValueTeller
+from nearwise.estimators import sums
 from nearwise.estimators.base import check_count, keep_parameters
 from nearwise.estimators.supervised import _checked_weights
 from nearwise.search.settings import Settings
@@ -85,19 +85,16 @@ class _Sharded(BaseEstimator):
 
     def _current_teller(self) -> Teller:
         self._check_k(self.n_neighbors)
-        teller = copy.copy(self._teller)
-        teller.set_params(**{name: value for name, value in vars(self).items() if name in _OF_THE_VOTE})
-        teller._check_parameters()
-        return teller
+        return self._teller.under({name: value for name, value in vars(self).items() if name in _OF_THE_VOTE})
 
     def _respond(self, X: Any, method: str) -> list[Any]:
         teller = self._current_teller()
         decide, empty = functools.partial(teller.respond, method), teller.no_response(method)
         queries = self._rows.queries(X, "X")
-        return self._rows.answer(queries, teller.wanted(), decide, empty, teller._is_averaged())
+        return self._rows.answer(queries, teller.wanted(), decide, empty, teller.is_averaged)
 
-    def _tallies(self, tally: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> np.ndarray:
-        """`tally` of the predictions, targets and weights of each block of queries, worked out in place."""
+    def _sums(self, add_up: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """`add_up` of the predictions, targets and weights of each block of queries, worked out in place."""
         teller, targets = self._current_teller(), _Targets(y, sample_weight)
         queries, graph = self._rows.queries(X, "X", targets.inputs), Graph(self._rows.client)
         if not len(queries):
@@ -105,10 +102,13 @@ class _Sharded(BaseEstimator):
         for each in targets.inputs:
             graph.include(each.source)
         decide = functools.partial(teller.respond, "predict")
-        for span, answer in self._rows.search(graph, queries, teller.wanted(), decide, teller._is_averaged()):
-            compare = functools.partial(_compare, teller, tally)
+        for span, answer in self._rows.search(graph, queries, teller.wanted(), decide, teller.is_averaged):
+            compare = functools.partial(teller.compare, add_up)
             graph.add("score", _on_rows, compare, [span], answer, *targets.rows([span]))
-        return np.array(self._rows.client.gather(graph.start("score")))
+        parts = self._rows.client.gather(graph.start("score"))
+        if not any(part.weight for part in parts):
+            raise ValueError("Every row has a weight of zero, so there is nothing to score.")
+        return parts
 
 
 class _Targets:
@@ -131,29 +131,6 @@ class _Targets:
 def _on_rows(function: Callable[..., Any], spans: list[Span], *arguments: Any) -> Any:
     with renumbering(lambda row: ids_in(spans)[row]):
         return function(*arguments)
-
-
-def _compare(teller: Teller, tally: Callable[..., Any], answer: Any, y: Any, weights: Any) -> Any:
-    y, weights = teller._checked(y, weights)
-    predicted = answer[0].reshape(len(y), -1)
-    if predicted.shape != y.shape:
-        raise ValueError(f"y has {y.shape[1]} outputs, but the model was fitted with {predicted.shape[1]}.")
-    return tally(predicted, y, weights if len(weights) else np.ones(len(y)))
-
-
-def _hits(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    return weights.sum(), weights @ (predicted == y).all(axis=1)
-
-
-def _squares(predicted: np.ndarray, y: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    """For each output: the weight, the mean, and the squared differences from it and from `predicted`."""
-    mean = weights @ y / (weights.sum() or 1.0)
-    return [
-        np.full_like(mean, weights.sum()),
-        mean,
-        weights @ (y - mean) ** 2,
-        weights @ (y - predicted) ** 2,
-    ]
 
 
 class KNeighborsClassifier(ClassifierMixin, _Sharded):
@@ -197,10 +174,7 @@ class KNeighborsClassifier(ClassifierMixin, _Sharded):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose classes are predicted right. The workers count them."""
-        weight, hits = self._tallies(_hits, X, y, sample_weight).sum(axis=0).tolist()
-        if not weight:
-            raise ValueError("Every row has a weight of zero, so there is nothing to score.")
-        return hits / weight
+        return sums.accuracy(self._sums(sums.hits, X, y, sample_weight))
 
 
 class KNeighborsRegressor(RegressorMixin, _Sharded):
@@ -232,10 +206,4 @@ class KNeighborsRegressor(RegressorMixin, _Sharded):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs. The workers add up the squares."""
-        weights, means, spreads, errors = self._tallies(_squares, X, y, sample_weight).swapaxes(0, 1)
-        if not weights.any():
-            raise ValueError("Every row has a weight of zero, so there is nothing to score.")
-        between = weights * (means - np.average(means, axis=0, weights=weights)) ** 2
-        spread, error = (spreads + between).sum(axis=0), errors.sum(axis=0)
-        # As in scikit-learn, a constant target scores 1 if it is met and 0 if not.
-        return float(1 - np.divide(error, spread, out=np.sign(error), where=spread > 0).mean())
+        return sums.r2(self._sums(sums.squares, X, y, sample_weight))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -65,6 +65,27 @@ class Teller(KNeighborsVote):
                     raise ValueError(f"Input {name} is missing or infinite at row {is_bad.nonzero()[0][0]}.")
         return self._checked_targets(y, len(y)).reshape(len(y), -1), _checked_weights(weights, len(y))
 
+    def under(self, parameters: dict[str, Any]) -> Self:
+        """A copy with other parameters of the vote."""
+        teller = copy.copy(self).set_params(**parameters)
+        teller._check_parameters()
+        return teller
+
+    @property
+    def is_averaged(self) -> bool:
+        """Whether shards may send the mean target of rows that vote as one."""
+        return self._is_averaged()
+
+    def compare(self, add_up: Callable[..., Any], response: list[np.ndarray], y: Any, weights: Any) -> Any:
+        """`add_up` of some queries' predictions, targets and weights."""
+        y, weights = self._checked(y, weights)
+        predicted = response[0].reshape(len(y), -1)
+        if predicted.shape != y.shape:
+            raise ValueError(
+                f"y has {y.shape[1]} outputs, but the model was fitted with {predicted.shape[1]}."
+            )
+        return add_up(predicted, y, weights if len(weights) else np.ones(len(y)))
+
     def wanted(self) -> Wanted:
         """What each shard must find. Twins can vote as one only if they all get the same share."""
         rule = self._rule()
@@ -74,6 +95,7 @@ class Teller(KNeighborsVote):
         )
 
     def respond(self, method: str, parts: Sequence[Candidates]) -> list[np.ndarray]:
+        """The arrays that `method` gives for a block of queries."""
         response = getattr(self, method)(parts)
         return response if isinstance(response, list) else [response]
 
@@ -101,11 +123,15 @@ class Teller(KNeighborsVote):
 
 
 class ValueTeller(Teller, KNeighborsRegressor):
+    """For regression."""
+
     def _checked(self, y: np.ndarray, weights: Any) -> tuple[np.ndarray, np.ndarray]:
         return super()._checked(y if pd.isna(y).any() else y.astype(np.float64), weights)
 
 
 class ClassTeller(Teller, KNeighborsClassifier):
+    """For classes, which it learns from the shards' censuses."""
+
     def census(self, y: np.ndarray, weights: Any) -> list[Census]:
         y, weights = self._checked(y, weights)
         return [

@@ -123,6 +123,7 @@ def printable(text: str) -> str:
 
 
 def as_text(value: Any) -> str:
+    """A value, short and safe enough for a cell of a printed table."""
     text = "" if value is None else f"{value:.7g}" if isinstance(value, float) else printable(str(value))
     return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
 

@@ -6,9 +6,17 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 
+from nearwise.estimators import sums
 from nearwise.voting.electorate import Rule
 
 _HELD_VALUES = 1 << 25  # of predictions; more candidates than fit take another search
+
+# scikit-learn's own functions spend longer checking their input than all the votes take.
+_QUICK: dict[str, tuple[Any, Any]] = {
+    "accuracy": (sums.hits, sums.accuracy),
+    "r2": (sums.squares, sums.r2),
+    "neg_mean_squared_error": (sums.squares, lambda parts: -sums.mean_squared_error(parts)),
+}
 
 
 class _Responses:
@@ -52,44 +60,19 @@ def score_rules(
     model: Any, queries: Any, truth: np.ndarray, weights: Any, rules: list[Rule], scoring: Any
 ) -> list[float]:
     """The score of `model` on `queries` under each rule. With `queries` None, leaving each row out."""
+    if not len(truth):
+        raise ValueError("cv gave a split with no rows to test on.")
     responses = _Responses(model, queries, len(truth), rules)
     name = ("accuracy" if is_classifier(model) else "r2") if scoring is None else scoring
-    # scikit-learn's own functions spend longer checking their input than all the votes take.
     if isinstance(name, str) and name in _QUICK:
-        quick = _QUICK[name](truth.reshape(len(truth), -1), weights)
-        return [quick(responses.get("predict", rule).reshape(len(truth), -1)) for rule in range(len(rules))]
+        (add_up, finish), count = _QUICK[name], len(truth)
+        truth, weights = truth.reshape(count, -1), np.ones(count) if weights is None else weights
+        predictions = (responses.get("predict", rule).reshape(count, -1) for rule in range(len(rules)))
+        scores = [finish([add_up(each, truth, weights)]) for each in predictions]
+        return [np.nan] * len(rules) if name == "r2" and count < 2 else scores
     scorer, test_rows = get_scorer(name), model._training_rows() if queries is None else queries
     extra = {} if weights is None else {"sample_weight": weights}
     return [
         scorer(_candidate(responses, rule, test_rows), test_rows, truth, **extra)
         for rule in range(len(rules))
     ]
-
-
-def _mean(values: np.ndarray, weights: Any) -> Any:
-    """Down the rows. NaN if they all weigh nothing."""
-    with np.errstate(invalid="ignore"):
-        return values.mean(axis=0) if weights is None else weights @ values / weights.sum()
-
-
-def _accuracy(truth: np.ndarray, weights: Any) -> Any:
-    return lambda predicted: _mean((predicted == truth).all(axis=1), weights)
-
-
-def _r2(truth: np.ndarray, weights: Any) -> Any:
-    variances = _mean((truth - _mean(truth, weights)) ** 2, weights)
-
-    def score(predicted: np.ndarray) -> float:
-        errors = _mean((predicted - truth) ** 2, weights)
-        # For a constant target, scikit-learn gives 1 to a perfect prediction and 0 to any other.
-        unexplained = np.divide(errors, variances, out=np.sign(errors), where=variances != 0)
-        return 1 - unexplained.mean() if len(truth) > 1 else np.nan
-
-    return score
-
-
-def _negated_squared_error(truth: np.ndarray, weights: Any) -> Any:
-    return lambda predicted: -_mean((predicted - truth) ** 2, weights).mean()
-
-
-_QUICK = {"accuracy": _accuracy, "r2": _r2, "neg_mean_squared_error": _negated_squared_error}

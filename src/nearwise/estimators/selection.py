@@ -87,46 +87,36 @@ class _Selecting(KNeighborsVote):
         return self
 
     def _select(self, groups: Any) -> None:
-        rows, y = self._training_rows(), self._given_targets()
-        weights = self._row_weights if len(self._row_weights) else None
         if self.cv is None and groups is not None:
             raise ValueError("Leave-one-out ignores groups. Pass cv=GroupKFold() or another splitter.")
-        splitter = None if self.cv is None else check_cv(self.cv, y, classifier=is_classifier(self))
-        splits = [] if splitter is None else list(splitter.split(rows, y, groups))
-        if splitter is not None and not splits:
+        if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
+            raise ValueError(f"scoring must be one scorer's name, a function or None, not {self.scoring!r}.")
+        y, weights, scores = self._given_targets(), self._row_weights, []
+        for model, queries, test in self._folds(y, groups):
+            rules = self._rules(model._store.snapshot.count - (model is self))
+            test_weights = weights[test] if len(weights) else None
+            scores.append(score_rules(model, queries, y[test], test_weights, rules, self.scoring))
+        if not scores:
             raise ValueError("cv gave no splits.")
-        is_present = ~self._is_weightless(0)
-        available = min(
-            (int(is_present[train].sum()) for train, _ in splits), default=int(is_present.sum()) - 1
-        )
-        rules = [
-            Rule(k, each, self.ties == "share") for k in self._ks(available) for each in _listed(self.weights)
-        ]
+        shared = min(map(len, scores))  # the default candidates stop at the size of the smallest fold
+        self._report(rules[:shared], np.array([each[:shared] for each in scores]))
 
-        def folds() -> Iterator[tuple[Any, Any, Any]]:
-            if splitter is None:
-                yield self, None, slice(None)
-            shared = self._plain().get_params().keys() - {"n_neighbors", "weights"}
-            for train, test in splits:
-                train_rows, test_rows = rows[train], rows[test]
-                if self._is_metric("precomputed"):
-                    train_rows, test_rows = train_rows[:, train], test_rows[:, train]
-                model = self._plain(**{name: getattr(self, name) for name in shared})
-                yield (
-                    model.fit(train_rows, y[train], None if weights is None else weights[train]),
-                    test_rows,
-                    test,
-                )
+    def _folds(self, y: np.ndarray, groups: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """A fitted model, its test rows and their positions. One at a time: there may be as many as rows."""
+        if self.cv is None:
+            yield self, None, slice(None)
+            return
+        rows, weights = self._training_rows(), self._row_weights
+        shared = self._plain().get_params().keys() - {"n_neighbors", "weights"}
+        for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups):
+            train_rows, test_rows = rows[train], rows[test]
+            if self._is_metric("precomputed"):
+                train_rows, test_rows = train_rows[:, train], test_rows[:, train]
+            model = self._plain(**{name: getattr(self, name) for name in shared})
+            yield model.fit(train_rows, y[train], weights[train] if len(weights) else None), test_rows, test
 
-        scores = [
-            score_rules(
-                model, queries, y[test], None if weights is None else weights[test], rules, self.scoring
-            )
-            for model, queries, test in folds()
-        ]
-        self._report(rules, np.array(scores))
-
-    def _ks(self, available: int) -> list[int]:
+    def _rules(self, available: int) -> list[Rule]:
+        """The candidates for a fold with so many rows to learn from."""
         if self.n_neighbors is None:
             ks = [k for k in default_ks(self.n_samples_fit_) if k <= max(available, 1)]
         else:
@@ -136,7 +126,7 @@ class _Selecting(KNeighborsVote):
                 f"Cannot try n_neighbors = {max(ks)}: of n_samples = {self.n_samples_fit_} rows, "
                 f"cross-validation leaves as few as {available} to learn from."
             )
-        return ks
+        return [Rule(k, each, self.ties == "share") for k in ks for each in _listed(self.weights)]
 
     def _report(self, rules: list[Rule], scores: np.ndarray) -> None:
         """`scores` has a row for each split and a column for each rule."""
