@@ -1,8 +1,13 @@
 """Real worker processes, which listen on the loopback address alone."""
 
+import contextlib
 import importlib.util
+import json
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -46,3 +51,36 @@ def kill(client):
         os.kill(pids[worker], signal.SIGKILL)
 
     return kill
+
+
+@contextlib.contextmanager
+def running(command, folder):
+    process = subprocess.Popen([sys.executable, "-m", *command.split()], cwd=folder)
+    try:
+        yield
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+@pytest.fixture(scope="module")
+def address(request, tmp_path_factory):
+    """Of a scheduler in a process of its own, with the module's `WORKERS` of `THREADS` each."""
+    from distributed import Client
+
+    workers, threads = request.module.WORKERS, request.module.THREADS
+    folder = tmp_path_factory.mktemp("cluster")
+    file, private = (
+        folder / "scheduler.json",
+        "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0",
+    )
+    with running(f"dask scheduler {private} --port 0 --scheduler-file {file.name}", folder):
+        deadline = time.monotonic() + 120
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        address = json.loads(file.read_text())["address"]
+        with running(f"dask worker {address} {private} --nworkers {workers} --nthreads {threads}", folder):
+            with Client(address) as client:
+                client.wait_for_workers(workers, timeout=120)
+            yield address

@@ -1,11 +1,8 @@
 """`nearwise predict --scheduler`, on a cluster that is started as docs/dask.md starts it."""
 
-import contextlib
-import json
 import socket
 import subprocess
 import sys
-import time
 
 import numpy as np
 import polars as pl
@@ -16,36 +13,8 @@ import nearwise as nw
 from nearwise.cli.tables.table import BATCH_CELLS
 
 pytestmark = pytest.mark.slow
+WORKERS, THREADS = 2, 1
 COLUMNS = [f"x{number}" for number in range(10)]
-
-
-@contextlib.contextmanager
-def running(command, folder):
-    process = subprocess.Popen([sys.executable, "-m", *command.split()], cwd=folder)
-    try:
-        yield
-    finally:
-        process.terminate()
-        process.wait(60)
-
-
-@pytest.fixture(scope="module")
-def address(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
-    file, private = (
-        folder / "scheduler.json",
-        "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0",
-    )
-    with running(f"dask scheduler {private} --port 0 --scheduler-file {file.name}", folder):
-        deadline = time.monotonic() + 120
-        while not (file.exists() and file.read_text().endswith("}")):
-            assert time.monotonic() < deadline
-            time.sleep(0.1)
-        address = json.loads(file.read_text())["address"]
-        with running(f"dask worker {address} {private} --nworkers 2 --nthreads 1", folder):
-            with Client(address) as client:
-                client.wait_for_workers(2, timeout=120)
-            yield address
 
 
 @pytest.fixture

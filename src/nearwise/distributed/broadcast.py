@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 import re
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 
 _BATCHES_PER_THREAD = 2  # one at work and one waiting
 _SECONDS_TO_CONNECT = 10
+_CONFIGURING = threading.Lock()  # Dask has one configuration, which two threads could leave changed
 
 
 class _Parcel:
@@ -41,7 +43,7 @@ class _Parcel:
 def _submit(client: Client, stage: str, function: Any, *arguments: Any, home: str | None = None) -> Future:
     """Data goes inside its task, not scattered: the scheduler then has it still when a worker dies."""
     key, wishes = f"nearwise-{stage}-{uuid.uuid4().hex}", {"workers": [home], "allow_other_workers": True}
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+    with _CONFIGURING, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
         return client.submit(function, *arguments, key=key, **(wishes if home else {}))
 
 

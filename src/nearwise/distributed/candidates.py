@@ -24,6 +24,7 @@ class Voters(NamedTuple):
     bundles: list[Bundles]  # for each output
 
     def take(self, chosen: np.ndarray) -> "Voters":
+        """The voters at these positions."""
         bundles = []
         for each in self.bundles:
             sizes = each.starts[chosen + 1] - each.starts[chosen]
@@ -33,6 +34,7 @@ class Voters(NamedTuple):
 
 
 def join_voters(groups: Sequence[Voters]) -> Voters:
+    """The groups, end to end."""
     ids, copies, outputs = zip(*groups)
     bundles = [
         Bundles(

@@ -12,12 +12,16 @@ from distributed import Client, Future, futures_of, stealing
 
 # Idle workers steal tasks along with their inputs, and would each build the engine of a stolen shard
 # or model again. The scheduler imports this module with the first such task, and leaves them be.
-stealing.fast_tasks.update({"nearwise-shard", "nearwise-search", "nearwise-copy", "nearwise-batch"})
+# Dask does not document this set. Without it answers are the same, and some come later.
+getattr(stealing, "fast_tasks", set[str]()).update(
+    {"nearwise-shard", "nearwise-search", "nearwise-copy", "nearwise-batch"}
+)
 
 _PATIENCE = 30  # seconds to wait for a first worker
 
 
 def current_client() -> Client:
+    """The caller's client, or an error that says how to make one."""
     try:
         return Client.current()
     except ValueError:
@@ -78,4 +82,5 @@ class Graph:
         return sorted(futures, key=lambda future: future.key)
 
     def name(self, stage: str) -> str:
+        """The name of a stage's tasks in this graph."""
         return f"nearwise-{stage}-{self._token}"

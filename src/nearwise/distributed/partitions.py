@@ -64,6 +64,7 @@ class Partitions:
         return Task(None, _stack, *pieces)
 
     def spans(self) -> list[Span]:
+        """The rows of each partition."""
         return list(itertools.pairwise(self.edges.tolist()))
 
 
@@ -81,6 +82,7 @@ def table(data: Any, name: str) -> Partitions:
 
 
 def column_names(data: Any) -> list[str] | None:
+    """A data frame's names, if they are all text."""
     names = list(getattr(data, "columns", ()))
     return names if names and all(isinstance(name, str) for name in names) else None
 

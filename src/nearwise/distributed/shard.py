@@ -20,6 +20,7 @@ _LAST_ID = np.iinfo(np.int64).max
 
 
 def ids_in(spans: list[Span]) -> np.ndarray:
+    """The numbers of the rows in these spans."""
     return np.concatenate([np.arange(start, stop) for start, stop in spans])
 
 
@@ -60,6 +61,7 @@ class Shard:
         return {**vars(self), "_sets": {}}  # they go by the snapshot's twins, which are found anew
 
     def summary(self) -> tuple[int, int]:
+        """The number of rows that can be neighbours, and a checksum of all that the shard holds."""
         return self.store.snapshot.count, self.checksum
 
     def candidates(

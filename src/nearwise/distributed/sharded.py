@@ -71,6 +71,7 @@ class ShardedRows:
         self.count: int = sum(counts)  # of rows that can be neighbours
 
     def queries(self, data: Any, name: str, alongside: Sequence[Partitions] = ()) -> Partitions:
+        """Queries that fit the rows, with them and what goes `alongside` counted."""
         queries, names = table(data, name), column_names(data)
         if queries.shape[1] != self.columns:
             raise ValueError(
@@ -155,10 +156,12 @@ class ShardedRows:
         return arrays
 
     def nearest(self, queries: Partitions, k: int) -> list[Any]:
+        """The distances and ids of each query's k nearest rows."""
         decide = functools.partial(_nearest, k, self.metric)
         return self.answer(queries, Wanted(k), decide, [np.empty((0, k)), np.empty((0, k), np.int64)])
 
     def within(self, queries: Partitions, radius: float) -> list[Any]:
+        """The distances and ids of the rows within a radius of each query."""
         decide = functools.partial(_within, radius, self.metric)
         return self.answer(queries, Wanted(radius=radius), decide, [np.empty(0, object)] * 2)
 
