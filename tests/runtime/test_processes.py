@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -20,7 +21,7 @@ import threadpoolctl
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
-from nearwise.runtime.threads import count_threads, run_each, split
+from nearwise.runtime.threads import count_threads, run_each, split, steps
 from nearwise.search import partition
 from nearwise.search.tree import engine as tree_engine
 
@@ -120,6 +121,24 @@ def test_a_search_leaves_no_cycle_that_holds_the_rows():
         assert snapshot() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_on_one_thread_cuts_a_long_block_short_on_another(failing):
+    both_running, taken = threading.Barrier(2), []
+
+    def work(item):
+        both_running.wait(10)
+        if item == failing:
+            raise ZeroDivisionError
+        for step in steps(1000, 1e12):
+            taken.append(step)
+            time.sleep(0.01)
+
+    with pytest.raises(ZeroDivisionError):
+        run_each(work, [0, 1], 2)
+    assert len(taken) < 1000
+    assert len(list(steps(3, 1e12))) == 3
 
 
 def test_an_error_in_a_helper_thread_reaches_the_caller():

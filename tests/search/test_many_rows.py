@@ -73,3 +73,12 @@ def test_the_second_screen_on_wide_float32_rows(name, size):
     rows = values[6:].astype(np.float32)
     assert_engines_agree(rows, np.vstack([values[:6], rows[:3]]), {"metric": name}, 4, ["brute"])
     assert_engines_agree(rows, values[1:3], {"metric": name}, 450, ["brute"])
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median"])
+def test_twins_bundled_in_several_piles(statistic):
+    random = np.random.default_rng(0)
+    sets, targets = random.integers(50, size=100_000), random.integers(1000, size=100_000)
+    model = KNeighborsRegressor(1, statistic=statistic).fit(sets[:, None], targets)
+    expected = [getattr(np, statistic)(targets[sets == each]) for each in range(50)]
+    assert_allclose(model.predict(np.arange(50)[:, None]), expected)

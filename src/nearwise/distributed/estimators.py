@@ -17,7 +17,7 @@ from nearwise.distributed.sharded import ShardedRows
 from nearwise.distributed.tellers import ClassTeller, Teller, ValueTeller
 from nearwise.estimators import sums
 from nearwise.estimators.base import check_count, keep_parameters
-from nearwise.estimators.supervised import _checked_weights
+from nearwise.estimators.supervised import checked_weights
 from nearwise.search.settings import Settings
 
 # Parameters that no shard depends on, so that `set_params` may change them after `fit`.
@@ -119,7 +119,7 @@ class _Targets:
             raise ValueError("The model requires y to be passed, but the target y is None.")
         self.inputs, self._weight = [Partitions(y, "y")], []
         if sample_weight is None or isinstance(sample_weight, numbers.Real):
-            _checked_weights(sample_weight, 1)
+            checked_weights(sample_weight, 1)
             self._weight = [sample_weight]
         else:
             self.inputs.append(Partitions(sample_weight, "sample_weight"))

@@ -11,14 +11,12 @@ from nearwise.distributed.candidates import Candidates, Union
 from nearwise.estimators.classification import KNeighborsClassifier
 from nearwise.estimators.labels import merge_classes, number_labels
 from nearwise.estimators.regression import KNeighborsRegressor
-from nearwise.estimators.supervised import KNeighborsVote, _checked_weights
+from nearwise.estimators.supervised import NO_WEIGHTS, KNeighborsVote, checked_weights
 from nearwise.search.driver import Found, Wanted, search
 from nearwise.voting.ballots import Ballots
-from nearwise.voting.electorate import Count, Rule, _given_weights
-from nearwise.voting.shares import open_poll, share_out
-from nearwise.voting.weights import WEIGHTINGS
-
-_NO_ROWS, _NO_WEIGHTS = np.empty(0, np.int64), np.empty(0)
+from nearwise.voting.electorate import Count
+from nearwise.voting.rules import Rule
+from nearwise.voting.shares import open_poll
 
 
 class Census(NamedTuple):
@@ -63,7 +61,7 @@ class Teller(KNeighborsVote):
                 is_bad = ~np.isfinite(values) if values.dtype.kind == "f" else pd.isna(values)
                 if is_bad.any():
                     raise ValueError(f"Input {name} is missing or infinite at row {is_bad.nonzero()[0][0]}.")
-        return self._checked_targets(y, len(y)).reshape(len(y), -1), _checked_weights(weights, len(y))
+        return self._checked_targets(y, len(y)).reshape(len(y), -1), checked_weights(weights, len(y))
 
     def under(self, parameters: dict[str, Any]) -> Self:
         """A copy with other parameters of the vote."""
@@ -87,12 +85,8 @@ class Teller(KNeighborsVote):
         return add_up(predicted, y, weights if len(weights) else np.ones(len(y)))
 
     def wanted(self) -> Wanted:
-        """What each shard must find. Twins can vote as one only if they all get the same share."""
-        rule = self._rule()
-        each_twin = callable(rule.weights) or not rule.share_ties
-        return Wanted(
-            rule.k, ties=rule.share_ties, each_twin=each_twin, allow_fewer=not callable(rule.weights)
-        )
+        """What each shard must find."""
+        return self._rule().wanted()
 
     def respond(self, method: str, parts: Sequence[Candidates]) -> list[np.ndarray]:
         """The arrays that `method` gives for a block of queries."""
@@ -109,14 +103,12 @@ class Teller(KNeighborsVote):
         (rule,), union = rules, Union(X, self._store.snapshot.metric.name)
         assert union.voters is not None
         _, copies, bundles = union.voters
-        ballots = [Ballots(self._targets, output, _NO_WEIGHTS, each) for output, each in enumerate(bundles)]
-        count, is_given = make_count(union.queries.shape[0]), callable(rule.weights)
-        weighting = 0 if is_given else WEIGHTINGS.index(rule.weights or "uniform")
+        ballots = [Ballots(self._targets, output, NO_WEIGHTS, each) for output, each in enumerate(bundles)]
+        count = make_count(union.queries.shape[0])
 
         def deliver(positions: Any, found: Found) -> None:
-            poll = open_poll(found, copies, _NO_ROWS, _NO_ROWS)
-            given = _given_weights(poll, rule) if is_given else _NO_WEIGHTS
-            share_out(poll, rule.k, rule.share_ties, weighting, given)
+            poll = open_poll(found, copies)
+            rule.share(poll)
             count(0, positions, poll, ballots)
 
         search(union, union.queries, self.wanted(), deliver, 1)

@@ -15,7 +15,8 @@ from nearwise.estimators.supervised import KNeighborsVote, RadiusVote, Supervise
 from nearwise.search.arrays import appended
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import summarise
-from nearwise.voting.electorate import Count, Rule
+from nearwise.voting.electorate import Count
+from nearwise.voting.rules import Rule
 from nearwise.voting.shares import Poll
 from nearwise.voting.single import SingleVote
 

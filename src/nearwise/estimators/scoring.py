@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 
 from nearwise.estimators import sums
-from nearwise.voting.electorate import Rule
+from nearwise.voting.rules import Rule
 
 _HELD_VALUES = 1 << 25  # of predictions; more candidates than fit take another search
 

@@ -16,7 +16,7 @@ from nearwise.estimators.classification import KNeighborsClassifier, NearestClas
 from nearwise.estimators.regression import KNeighborsRegressor, NearestRegressor
 from nearwise.estimators.scoring import score_rules
 from nearwise.estimators.supervised import KNeighborsVote
-from nearwise.voting.electorate import Rule
+from nearwise.voting.rules import Rule
 from nearwise.voting.weights import check_weighting
 
 _RESULTS = (

@@ -16,7 +16,8 @@ from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
 from nearwise.search.arrays import appended
 from nearwise.search.lists import checked_radius
 from nearwise.search.rows import off_device
-from nearwise.voting.electorate import Count, Electorate, Rule
+from nearwise.voting.electorate import Count, Electorate
+from nearwise.voting.rules import Rule
 from nearwise.voting.single import SingleVote
 from nearwise.voting.weights import check_weighting
 
@@ -45,7 +46,7 @@ class Supervised(NeighborsBase):
             rows = self._store.snapshot.rows
             self._derived: dict[str, Any] = {}  # what votes work out from the fitted state, and reuse
             self._targets = self._take_targets(y, rows.shape[0])
-            self._row_weights = _checked_weights(sample_weight, rows.shape[0])
+            self._row_weights = checked_weights(sample_weight, rows.shape[0])
             self._drop_weightless(rows, 0)
         except BaseException:
             del self._store
@@ -59,7 +60,7 @@ class Supervised(NeighborsBase):
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
         table = self._table(X, reset=False)
         count = table.shape[0]
-        y, weights = self._checked_targets(y, count), _checked_weights(sample_weight, count)
+        y, weights = self._checked_targets(y, count), checked_weights(sample_weight, count)
         outputs = 1 if y.ndim == 1 else y.shape[1]
         if outputs != self._targets.shape[1]:
             raise ValueError(
@@ -131,7 +132,7 @@ class Supervised(NeighborsBase):
             snapshot, electorate = self._store.snapshot, self._derived.get("electorate")
             if not self._is_current(electorate):
                 electorate = Electorate(
-                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate
+                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate, threads
                 )
                 self._derived["electorate"] = electorate
                 self._derived.pop("single", None)
@@ -178,7 +179,7 @@ class Supervised(NeighborsBase):
         Supervised.fit(self, state["rows"], state["targets"], state["sample_weight"])
 
 
-def _checked_weights(sample_weight: Any, count: int) -> np.ndarray:
+def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
     if sample_weight is None:
         return NO_WEIGHTS
     if isinstance(sample_weight, numbers.Real):

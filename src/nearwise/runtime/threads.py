@@ -11,7 +11,7 @@ import numbers
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -62,6 +62,26 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits none of the threads
 
 
+class _Job(threading.local):
+    failed: threading.Event | None = None  # of the `run_each` that this thread works for
+
+
+class _Abandoned(BaseException):
+    """Unwinds a block whose job has failed on another thread."""
+
+
+_job = _Job()
+
+
+def steps(count: int, cost_each: float) -> Iterator[slice]:
+    """Cut the work within one block into steps, between which Ctrl-C or another thread's error ends it."""
+    size = 1 + int(_LONGEST_BLOCK / (cost_each + 1))
+    for start in range(0, count, size):
+        if _job.failed is not None and _job.failed.is_set():
+            raise _Abandoned
+        yield slice(start, start + size)
+
+
 def run_each(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """``[work(item) for item in items]`` on up to `threads` threads, the caller's among them."""
     if threads == 1 or len(items) <= 1:
@@ -71,12 +91,17 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item], threads: int
     failed = threading.Event()
 
     def drain() -> None:
+        outer, _job.failed = _job.failed, failed
         try:
             while not failed.is_set() and (ticket := next(tickets)) < len(items):
                 results[ticket] = work(items[ticket])
+        except _Abandoned:
+            pass  # the thread that failed has the error to tell
         except BaseException:
             failed.set()
             raise
+        finally:
+            _job.failed = outer
 
     helpers = [_pool().submit(drain) for _ in range(min(threads, len(items)) - 1)]
     try:

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.metrics.scorer import LANES, SQUARES, term
+from nearwise.metrics.scorer import LANES, SQUARES, scoring_cost, term
 from nearwise.runtime.jit import inline, kernel, to_int
+from nearwise.runtime.threads import steps
 from nearwise.runtime.vectors import LINE, bits, convert, item, load_line, lowest_bit, store
 from nearwise.search.arrays import scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe, nominate
@@ -43,7 +44,12 @@ class Flat(Engine):
         )
         limits = np.full(count + _MOST_LANES, -1, precision)  # no key passes in the lanes past the last query
         rows = scratch(_ROWS * padded(self._space.columns), precision).reshape(_ROWS, -1)
-        _screen(points, stripe.of(self._members), panels.values, probes, batch, rows, limits)
+        members = stripe.of(self._members)
+        # Under a metric that only borrows its norm, a good share of the rows get measured.
+        for some in steps(
+            len(members), flat_cost(points.values, count) + 0.1 * count * scoring_cost(batch.formula)
+        ):
+            _screen(points, members[some], panels.values, probes, batch, rows, limits)
 
 
 @inline

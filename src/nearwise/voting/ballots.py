@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.runtime.jit import inline
+from nearwise.runtime.threads import run_each
 from nearwise.runtime.vectors import item, prefetch
+from nearwise.search.dealing import deal
+from nearwise.search.ragged import starts_of
 from nearwise.search.twins import Twins
 from nearwise.voting.shares import Poll
+
+_ROWS_PER_PILE, _MOST_PILES = 1 << 15, 1 << 10
 
 
 class Bundles(NamedTuple):
@@ -31,20 +36,43 @@ class Ballots(NamedTuple):
     bundles: Bundles
 
 
-def bundle(twins: Twins, values: np.ndarray, weights: np.ndarray, averaged: bool) -> Bundles:
+def bundle(
+    twins: Twins, values: np.ndarray, weights: np.ndarray, averaged: bool, threads: int = 1
+) -> Bundles:
     count = len(twins.first)
     if not count:
         return NO_BUNDLES
-    values, weights = values[:count], weights[:count] if len(weights) else np.ones(count)
-    order = np.lexsort((values, twins.first))  # sums then run in an order that row order cannot change
-    owners, values, weights = twins.first[order], values[order], weights[order]
+    # Whole sets go to each pile, in order, so that the piles can be bundled apart and laid end to end.
+    rows, piles = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_PILE, _MOST_PILES)
+    ranks = np.cumsum(twins.first == rows)
+    pile_of = ((ranks - 1) * piles // ranks[-1]).astype(np.uint16)
+    edges = deal(rows, lambda some, out: np.copyto(out, pile_of[twins.first[some]]), piles, 5.0, threads)
+
+    def bundle_pile(pile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        weighed = weights[pile] if len(weights) else np.ones(len(pile))
+        return _bundle(twins.first[pile], values[pile], weighed, averaged)
+
+    parts = run_each(bundle_pile, list(filter(len, np.split(rows, edges[1:-1]))), threads)
+    owners, bundled, totals = map(np.concatenate, zip(*parts))
+    return Bundles(starts_of(np.bincount(owners, minlength=count)), bundled, totals, averaged)
+
+
+def _bundle(
+    owners: np.ndarray, values: np.ndarray, weights: np.ndarray, averaged: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The owner, value and weight of each bundled ballot."""
+    # By owner and then value, so that sums run in an order that row order cannot change. Sorting one
+    # integer key is several times as fast as `lexsort`.
+    by_value = np.argsort(values)
+    order = by_value[np.sort(owners[by_value].astype(np.int64) << 32 | np.arange(len(values))) & 0xFFFFFFFF]
+    owners, values, weights = owners[order], values[order], weights[order]
     is_new = owners[1:] != owners[:-1]
     firsts = np.flatnonzero(np.append(True, is_new if averaged else is_new | (values[1:] != values[:-1])))
     totals, lowest = np.add.reduceat(weights, firsts), values[firsts]
     if averaged:  # from the lowest value up, so that equal values average to themselves
-        rises = values - np.repeat(lowest, np.diff(firsts, append=count))
+        rises = values - np.repeat(lowest, np.diff(firsts, append=len(values)))
         lowest = lowest + np.add.reduceat(rises * weights, firsts) / totals
-    return Bundles(np.searchsorted(owners[firsts], np.arange(count + 1)), lowest, totals, averaged)
+    return owners[firsts], lowest, totals
 
 
 @inline

@@ -5,26 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.search.driver import TIE_TOLERANCE, Found, Wanted, search
-from nearwise.search.ragged import Ragged, entries_of
+from nearwise.search.driver import Found, search
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.twins import NO_TWINS
 from nearwise.voting.ballots import NO_BUNDLES, Ballots, Bundles, bundle
-from nearwise.voting.shares import Poll, open_poll, share_out
-from nearwise.voting.weights import WEIGHTINGS, call_weights
-
-_NO_ROWS, _NO_WEIGHTS = np.empty(0, np.int64), np.empty(0)
-_EVERYONE = np.iinfo(np.int64).max
-
-
-class Rule(NamedTuple):
-    """Who votes, and with what weight."""
-
-    k: int  # 0 for every row within the radius
-    weights: Any
-    share_ties: bool = True
-    radius: Any = np.inf
-
+from nearwise.voting.rules import Rule
+from nearwise.voting.shares import NO_ROWS, Poll, open_poll
 
 # Is given a rule's index, some queries' positions, their poll under that rule, and the ballots on each
 # output. Called from several threads at once.
@@ -46,6 +32,7 @@ class Electorate:
         weights: np.ndarray,
         averaged: bool,
         previous: Any = None,
+        threads: int = 1,
     ) -> None:
         self.snapshot, self.averaged = snapshot, averaged
         by_position = slice(snapshot.rows.shape[0]) if snapshot.ids is None else snapshot.ids
@@ -54,14 +41,14 @@ class Electorate:
         if previous is not None and previous.snapshot.twins is twins and previous.averaged == averaged:
             self._bundled: _Bundled = previous._bundled  # rows added since then have no twins
         else:
-            bundles = [bundle(twins, targets[:, output], weights, averaged) for output in outputs]
+            bundles = [bundle(twins, targets[:, output], weights, averaged, threads) for output in outputs]
             self._bundled = _Bundled(np.bincount(twins.first, minlength=len(twins.first)), bundles)
         self._single = [Ballots(targets, output, weights, NO_BUNDLES) for output in outputs]
         self._grouped = [each._replace(bundles=of) for each, of in zip(self._single, self._bundled.bundles)]
 
     def voters(self, each_twin: bool) -> tuple[np.ndarray, list[Ballots]]:
         """How many twins each listed row stands for, and the ballots on each output."""
-        return (_NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
+        return (NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
 
     def vote(
         self,
@@ -76,10 +63,9 @@ class Electorate:
 
         `own_rows` gives for each query the position of a row to leave out of its vote, or -1.
         """
-        share_ties, radius, k = rules[0].share_ties, rules[0].radius, max(rule.k for rule in rules)
-        # Twins can vote as one only if they all get the same share.
-        any_given = any(callable(rule.weights) for rule in rules)
-        each_twin = each_twin or any_given or not share_ties
+        widest = max(rules, key=lambda rule: callable(rule.weights))._replace(k=max(rule.k for rule in rules))
+        wanted = widest.wanted()
+        each_twin = each_twin or wanted.each_twin
         twins = NO_TWINS if each_twin else self.snapshot.twins
         counts, ballots = self.voters(each_twin)
         listed_as = own_rows
@@ -88,39 +74,12 @@ class Electorate:
             listed_as = np.where(is_grouped, twins.first[own_rows * is_grouped], own_rows)
 
         def deliver(positions: Any, found: Found) -> None:
-            own, listed = (_NO_ROWS if each is None else each[positions] for each in (own_rows, listed_as))
+            own, listed = (NO_ROWS if each is None else each[positions] for each in (own_rows, listed_as))
             poll = open_poll(found, counts, own, listed)
             for index, rule in enumerate(rules):
-                is_given = callable(rule.weights)
-                given = _given_weights(poll, rule) if is_given else _NO_WEIGHTS
-                weighting = 0 if is_given else WEIGHTINGS.index(rule.weights or "uniform")
-                share_out(poll, rule.k or _EVERYONE, share_ties and k > 0, weighting, given)
+                rule.share(poll)
                 count(index, positions, poll, ballots)
 
-        wanted = Wanted(
-            k and k + (own_rows is not None), radius, share_ties and k > 0, each_twin, not any_given
-        )
-        search(self.snapshot, queries, wanted._replace(fewest_queries=64 * len(rules)), deliver, threads)
-
-
-def _given_weights(poll: Poll, rule: Rule) -> np.ndarray:
-    """Each entry's weight from a user's function, which sees distances as `kneighbors` lists them."""
-    found = poll.found
-    is_own_listed = poll.own_entries >= 0
-    sizes = np.full(len(found.sizes), rule.k) if rule.k else found.sizes - is_own_listed
-    entries = entries_of(found.starts, sizes)
-    entries += entries >= np.repeat(np.where(is_own_listed, poll.own_entries, _EVERYONE), sizes)
-    distances = found.distances[entries]
-    if rule.k:
-        listed = distances.reshape(-1, rule.k)
-    else:
-        listed, _ = Ragged(np.append(0, np.cumsum(sizes)), distances, entries).per_query()
-    weights = call_weights(rule.weights, listed, sizes)
-    if rule.share_ties and len(weights):  # a function of rank must not tell equally distant rows apart
-        is_first = np.diff(distances, prepend=0) > TIE_TOLERANCE * distances
-        is_first[(np.cumsum(sizes) - sizes)[sizes > 0]] = True
-        runs = np.cumsum(is_first) - 1
-        weights = (np.bincount(runs, weights) / np.bincount(runs))[runs]
-    given = np.zeros(len(found.rows))
-    given[entries] = weights
-    return given
+        k = wanted.k and wanted.k + (own_rows is not None)
+        wanted = wanted._replace(k=k, each_twin=each_twin, fewest_queries=64 * len(rules))
+        search(self.snapshot, queries, wanted, deliver, threads)

@@ -13,6 +13,8 @@ from nearwise.runtime.vectors import item
 from nearwise.search.driver import TIE_TOLERANCE, Found
 from nearwise.voting.weights import weight
 
+NO_ROWS = np.empty(0, np.int64)
+
 
 class Poll(NamedTuple):
     """A batch of queries' neighbours, and what each is worth. An entry may stand for several twins."""
@@ -25,7 +27,9 @@ class Poll(NamedTuple):
     shares: np.ndarray  # for each entry, the weight of each of its rows
 
 
-def open_poll(found: Found, twin_counts: np.ndarray, own_rows: np.ndarray, listed_as: np.ndarray) -> Poll:
+def open_poll(
+    found: Found, twin_counts: np.ndarray, own_rows: np.ndarray = NO_ROWS, listed_as: np.ndarray = NO_ROWS
+) -> Poll:
     """`own_rows`, if not empty, are left out of their queries' votes; `found` has them as `listed_as`."""
     queries, entries = len(found.sizes), len(found.rows)
     own_entries, voters = np.empty(queries, np.int64), np.empty(queries, np.int64)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES
+from nearwise.runtime.threads import steps
 from nearwise.search.arrays import allocate, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
@@ -64,9 +65,13 @@ class Screen(Engine):
         to_mine = to_centres[:, stripe.number : count : stripe.among]
         homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
         space, located = self._workspace(batch), plain_points(probes.points)
+        visit_cost = queries * self._widest * pair_cost(self._layout, self.space.columns)
         work = [
-            sweep(self._layout, self._blocks, visits, gaps, homes, at_home, probes, located, batch, space)
+            sweep(
+                self._layout, self._blocks, visits[some], gaps, homes, at_home, probes, located, batch, space
+            )
             for visits, at_home in ((np.unique(homes), True), (outwards, False))
+            for some in steps(len(visits), visit_cost)
         ]
         self.scored_per_query, self.nominated_per_query = (
             stripe.among * sum(each) / queries for each in zip(*work)
