@@ -28,19 +28,21 @@ def install(source, site):
 
 
 def run_main_job(site, **settings):
+    """Fits, reports and predicts, and returns the messages of the fit."""
     inherited = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
-    options = {"env": inherited | {"PYTHONPATH": str(site)} | settings, "text": True}
-    found = subprocess.check_output(
-        [sys.executable, "-c", "import nearwise as n; print(n.__file__)"], **options
-    )
-    assert Path(found.strip()).is_relative_to(site)
-    command = site / "bin" / "nearwise"
-    subprocess.check_output(
-        [command, "fit", "train.csv", "-t", "kind", "--plain", "--report", "r.html"], **options
-    )
-    assert "better than guessing" in Path("r.html").read_text("utf-8")
-    predicted = subprocess.check_output([command, "predict", "train.nearwise", "new.csv"], **options)
+    settings = inherited | {"PYTHONPATH": str(site)} | settings
+
+    def run(*command):
+        done = subprocess.run(command, env=settings, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    assert run(sys.executable, "-c", "import nearwise; print(nearwise.__file__)").stdout.startswith(str(site))
+    fitted = run(site / "bin/nearwise", "fit", "train.csv", "-t", "kind", "--plain", "--report", "out.html")
+    assert "better than guessing" in Path("out.html").read_text("utf-8")
+    predicted = run(site / "bin/nearwise", "predict", "train.nearwise", "new.csv").stdout
     assert [line.split(",")[1] for line in predicted.splitlines()] == ["prediction", "b", "a"]
+    return fitted.stderr
 
 
 def test_from_a_wheel_with_nowhere_to_write(site):
@@ -49,12 +51,12 @@ def test_from_a_wheel_with_nowhere_to_write(site):
     # Files in the way of the folders stop even the superuser.
     for package in site.rglob("__init__.py"):
         package.with_name("__pycache__").touch()
-    run_main_job(site, HOME=os.path.abspath("train.csv"))
+    assert "set NUMBA_CACHE_DIR" in run_main_job(site, HOME=os.path.abspath("train.csv"))
     assert not list(Path().rglob("*.nbc"))
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a clone")
 def test_from_a_git_url(site):
     install(f"git+{ROOT.as_uri()}", site)
-    run_main_job(site)
+    assert "kept for next time" in run_main_job(site)
     assert list(site.rglob("*.nbc"))

@@ -97,9 +97,15 @@ def _announcing_compilation() -> contextlib.AbstractContextManager[Any]:
         has_spoken = False
 
         def on_start(self, happening: Any) -> None:
-            if not self.has_spoken and happening.data["dispatcher"].py_func.__module__.startswith("nearwise"):
+            kernel = happening.data["dispatcher"]
+            if not self.has_spoken and kernel.py_func.__module__.startswith("nearwise"):
                 self.has_spoken = True
-                note("Compiling the search for this processor. That is slow, but is kept for next time.")
+                note(
+                    "Compiling the search for this processor. That is slow, but is kept for next time."
+                    if kernel.stats.cache_path
+                    else "Compiling the search for this processor. To keep the result for next time, "
+                    "set NUMBA_CACHE_DIR to a folder that can be written."
+                )
 
         def on_end(self, happening: Any) -> None:
             """Numba requires this method."""
