@@ -41,7 +41,7 @@ def best_time(job, budget=0.3):
     return min(times), result
 
 
-def _true_distances(work):
+def true_distances(work):
     queries = work.queries[:CHECKED_QUERIES]
     if work.metric == "haversine" or sparse.issparse(work.rows):
         return pairwise_distances(queries.astype(float), work.rows.astype(float), metric=work.metric)
@@ -75,7 +75,7 @@ def _lap(contender, work, count_wrong, to_beat):
 
 def race(work):
     """Our lap, and the peers' laps from the fastest down. Each lap is a build and a query."""
-    us, peers, count_wrong = TASKS[work.task](work, _true_distances(work))
+    us, peers, count_wrong = TASKS[work.task](work, true_distances(work))
     us.build(work.rows, work.k, work.metric)(work.queries)  # compile
     laps = []
     # The likely winners go first, which lets the hopeless be cut short.
@@ -100,4 +100,3 @@ def report(name, ours, laps):
         for lap in laps
     ]
     print("    " + ", ".join(notes), flush=True)
-    return ratio

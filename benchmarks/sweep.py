@@ -6,7 +6,10 @@ tuned to. Timings are of build plus query, with default settings.
 
 import argparse
 import functools
+import json
 import re
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +17,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 from benchmarks import datasets
 from benchmarks.contenders import nearwise
-from benchmarks.race import Workload, best_time, race, report
-
-SMALL = 0.02  # seconds: below this, the comparison is with scikit-learn
+from benchmarks.race import Workload, best_time, race, report, true_distances
+from benchmarks.tasks import TASKS
 
 
 def clustered(random, shape):
@@ -108,12 +110,13 @@ LARGE = [
 ]
 
 
-def synthetic(seed, kind, rows, columns, queries, k, metric, task="nearest"):
+def synthetic(seed, kind, rows, columns, queries, k, metric, task="nearest", scale=1):
     random = np.random.default_rng([seed, rows, columns, queries, k])
     rows, columns, queries = (
         round(size * random.uniform(0.75, 1.3)) if size > least else size
         for size, least in ((rows, 0), (columns, 5), (queries, 32))
     )
+    rows *= scale
     values = KINDS[kind](random, (rows + queries, columns))
     order = random.permutation(rows + queries)
     stored = values[np.sort(order[:rows])]
@@ -150,15 +153,33 @@ def describe(name, work):
 
 
 def compare_engines(name, work):
-    algorithms = ["auto", "brute"] + ["kd_tree"] * (work.rows.shape[1] <= 64)
-    times = {
-        algorithm: best_time(
-            lambda a=algorithm: nearwise(work.rows, work.k, work.metric, a)(work.queries), 0.3
-        )[0]
-        for algorithm in algorithms
-    }
+    if work.task != "nearest" or sparse.issparse(work.rows):
+        return
+    algorithms = ["auto", "brute"] + ["kd_tree"] * (work.rows.shape[1] <= 256)
+    times = dict.fromkeys(algorithms, np.inf)
+    for algorithm in algorithms * 3:  # in turns, so that a slow spell of the machine hits them all
+        if not 3 * min(times.values()) < times[algorithm] < np.inf:
+            job = functools.partial(nearwise, work.rows, work.k, work.metric, algorithm)
+            times[algorithm] = min(times[algorithm], best_time(lambda job=job: job()(work.queries), 0.1)[0])
     listed = ", ".join(f"{algorithm} {seconds:.3g}" for algorithm, seconds in times.items())
     print(f"{name}: auto takes {times['auto'] / min(times.values()):.2f}x the best ({listed})", flush=True)
+
+
+def time_and_memory(work):
+    """Our seconds, and our peak in bytes with the rows and the result."""
+    us = TASKS[work.task](work, true_distances(work))[0]
+    tracemalloc.start()  # kernels allocate nothing, so NumPy's arrays are all there is
+    us.build(work.rows, work.k, work.metric)(work.queries)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return best_time(lambda: us.build(work.rows, work.k, work.metric)(work.queries), 0.1)[0], peak
+
+
+def check_growth(name, make):
+    time_and_memory(work := make())  # compile
+    (usual, held), (tenfold, peak) = time_and_memory(work), time_and_memory(make(scale=10))
+    growth = f"{tenfold / usual:.1f}x the time, {peak / held:.1f}x the memory ({peak / 1e6:.0f} MB)"
+    print(f"{describe(name, work)}: ten times the rows take {growth}", flush=True)
 
 
 def main():
@@ -166,11 +187,16 @@ def main():
     parser.add_argument("pattern", nargs="?", default="", help="run the workloads whose names match")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--large", action="store_true", help="add 10,000,000 rows")
+    parser.add_argument("--save", type=Path, help="add the results to this file, for benchmarks.chart")
     parser.add_argument("--engines", action="store_true", help="compare our engines with each other")
+    parser.add_argument("--growth", action="store_true", help="compare with ten times the rows")
     options = parser.parse_args()
-    ratios = []
     for name, make in workloads(options.seed, options.large):
         if not re.search(options.pattern, name):
+            continue
+        if options.growth:
+            if make.func is synthetic:
+                check_growth(name, make)
             continue
         try:
             work = make()
@@ -181,12 +207,10 @@ def main():
             compare_engines(describe(name, work), work)
             continue
         ours, laps = race(work)
-        ratio = report(describe(name, work), ours, laps)
-        if laps[0].seconds > SMALL:
-            ratios.append(ratio)
-    if ratios:
-        mean = np.exp(np.mean(np.log(ratios)))
-        print(f"{len(ratios)} workloads over {SMALL} s: geometric mean {mean:.1f}x, least {min(ratios):.1f}x")
+        report(describe(name, work), ours, laps)
+        if options.save:
+            with options.save.open("a") as file:
+                print(json.dumps([describe(name, work), ours, laps]), file=file)
 
 
 if __name__ == "__main__":

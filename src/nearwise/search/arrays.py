@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.runtime.vectors import LINE
+from nearwise.runtime.jit import inline
+from nearwise.runtime.vectors import LINE, prefetch
 
 NO_SCALES = np.empty(0)
 _LARGEST_IN_MEMORY = 1 << 24  # bytes, of an array made from mapped rows
@@ -52,6 +53,15 @@ def scratch(count: int, dtype: Any) -> np.ndarray:
     fighting over a cache line.
     """
     return np.zeros(count + 2 * LINE, dtype)[LINE:-LINE]
+
+
+@inline
+def prefetch_row(table: np.ndarray, row: int, lines: int) -> None:
+    """Start to fetch up to `lines` cache lines from the start of a row, and its end."""
+    columns, per_line = table.shape[1], LINE // table.itemsize
+    for column in range(0, min(columns, lines * per_line), per_line):
+        prefetch(table, row * columns + column)
+    prefetch(table, row * columns + columns - 1)
 
 
 def spread_evenly(count: int, among: int) -> np.ndarray:

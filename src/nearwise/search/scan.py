@@ -4,7 +4,7 @@ import numpy as np
 
 from nearwise.metrics.scorer import Formula, scoring_cost
 from nearwise.runtime.jit import kernel, to_int
-from nearwise.runtime.vectors import prefetch
+from nearwise.search.arrays import prefetch_row
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe, nominate
 
 _STRETCH_BYTES = 1 << 17  # all queries pass over this many bytes of rows while they are in the cache
@@ -37,9 +37,6 @@ def _scan(members: np.ndarray, batch: Batch) -> None:
 @kernel
 def nominate_pairs(queries: np.ndarray, rows: np.ndarray, batch: Batch) -> None:
     """For engines whose screen runs elsewhere: nominate each row to the query beside it."""
-    columns = batch.rows.shape[1]
     for pair in range(len(rows)):
-        upcoming = rows[min(pair + 4, len(rows) - 1)] * columns
-        for column in range(0, min(columns, 128), 64 // batch.rows.itemsize):
-            prefetch(batch.rows, upcoming + column)
+        prefetch_row(batch.rows, rows[min(pair + 4, len(rows) - 1)], 8)
         nominate(batch, queries[pair], to_int(rows[pair]))

@@ -20,12 +20,11 @@ from nearwise.runtime.vectors import (
     maximum,
     minimum,
     multiply_add,
-    prefetch,
     splat,
     store,
     total,
 )
-from nearwise.search.arrays import scratch
+from nearwise.search.arrays import prefetch_row, scratch
 from nearwise.search.panels import key_error
 from nearwise.search.screen.tiles import Layout, fold_of
 from nearwise.search.space import Points, coordinates, padded
@@ -74,11 +73,8 @@ def read_offsets(points: Points, row: int, centre: Any, offsets: np.ndarray) -> 
 @inline
 def fetch_ahead(points: Points, ids: np.ndarray, position: int) -> None:
     """Start to fetch a point that is a little further on in `ids`."""
-    columns = len(points.column_scales)
-    upcoming = item(ids, min(position + 2 + 1024 // (columns + 64), len(ids) - 1)) * columns
-    for column in range(0, min(columns, 256), 64 // points.values.itemsize):
-        prefetch(points.values, upcoming + column)
-    prefetch(points.values, upcoming + columns - 1)
+    upcoming = position + 2 + 1024 // (len(points.column_scales) + 64)
+    prefetch_row(points.values, item(ids, min(upcoming, len(ids) - 1)), 16)
 
 
 @inline

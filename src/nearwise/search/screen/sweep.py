@@ -14,12 +14,12 @@ from nearwise.runtime.vectors import (
     load,
     lowest_bit,
     minimum,
-    prefetch,
     smallest,
     splat,
     store,
     subtract_saturating,
 )
+from nearwise.search.arrays import prefetch_row
 from nearwise.search.batch import Batch, nominate
 from nearwise.search.panels import WIDTH, box_keys, key_limit, point_keys
 from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
@@ -101,7 +101,7 @@ def _gather(blocks: Blocks, block: Any, keys: Any, done: int, cut: int, batch: B
             row = first + lowest_bit(passed)
             passed &= passed - 1
             if row < block.count and item(keys, row) > done:
-                prefetch(batch.rows, item(blocks.ids, block.start + row) * batch.rows.shape[1])
+                prefetch_row(batch.rows, item(blocks.ids, block.start + row), 3)
                 out[np.uint64(found)] = row
                 found += 1
     return found
