@@ -19,7 +19,6 @@ from nearwise.voting.counts import elect, summarise
 from nearwise.voting.electorate import Count, Electorate, Rule
 from nearwise.voting.shares import Poll
 
-_SMALL = 1000  # rows
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -56,11 +55,10 @@ class View:
             for curve in space.curves
             if task.columns[curve.column].kind == CATEGORY
         }
-        # A small table is quick with any engine. Keeping to one spares a first fit the others' compilation.
-        self._algorithm = "kd_tree" if len(task.cells) <= _SMALL and metric in NORMS else "auto"
-        settings = Settings(metric, 2, None, self._algorithm)
-        if task.device != "cpu" and metric != "manhattan":  # which a blend may hold, and no GPU searches by
-            settings = settings._replace(algorithm="auto", device=task.device)
+        device = (
+            "cpu" if metric == "manhattan" else task.device
+        )  # a blend may hold it, and no GPU searches by it
+        settings = Settings(metric, 2, None, "auto", device)
         placed = self._place(task.cells, rows, task.threads)
         self._store = RowStore(placed, settings, task.threads, next_id=len(rows))
         self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
@@ -84,7 +82,7 @@ class View:
 
     def distances(self, queries: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """From each of a few rows of cells to each of a few others."""
-        index = Index(self.place(cells), self.metric, algorithm=self._algorithm, n_jobs=1)
+        index = Index(self.place(cells), self.metric, n_jobs=1)
         found, places = index.query(self.place(queries), len(cells))
         return np.take_along_axis(found, np.argsort(places, axis=1), axis=1)
 
