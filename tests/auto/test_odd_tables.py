@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
+from nearwise.auto import frames
 
 NUMBERS = [0, 1, 2, 7]
 TEXTS = ["a", "b", "", None]
@@ -169,6 +170,23 @@ def test_any_mixture_is_learned(columns, count, classes, pins, seed):
     assert not explained.neighbours or sum(each.share for each in explained.neighbours) == pytest.approx(1)
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.DataFrame,
+        pl.DataFrame.to_pandas,
+        pl.DataFrame.to_arrow,
+        lambda each: each.to_pandas().astype(object),
+    ],
+)
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+def test_text_that_is_read_in_parts(convert, dtype, monkeypatch):
+    monkeypatch.setattr(frames, "_ROWS_AT_ONCE", 3)
+    texts = ["b", "", "c", None, None, None, "a", None, "b", "Z"]
+    cells = frames.Frame(convert(pl.DataFrame({"text": pl.Series(texts, dtype=dtype)}))).cells(0)
+    assert (cells.labels, cells.raw().tolist()) == (["Z", "a", "b", "c"], [each or None for each in texts])
+
+
 def test_long_ids_stay_exact():
     table = pl.DataFrame({"account": [2**60 + 1, 2**60 + 2, None], "size": [0.5, 1.5, 2.5]})
     model = nw.AutoRegressor(id_column="account").fit(table, [1, 2, 3])
@@ -228,6 +246,12 @@ for table in ({"text": texts, "size": sizes}, list(zip(texts, sizes))):
     model = nw.AutoClassifier(1, plain=True, n_jobs=2).fit(table, texts)
     assert model.predict(table).tolist() == texts
     assert len(str(model.explain_training_row(2000))) < 1000
+""",
+    "huge labels and ids": """
+import polars as pl
+table = pl.DataFrame({"text": ["a", "b"] * 1000 + ["so long " * 1_000_000], "size": np.arange(2001) / 3})
+model = nw.AutoClassifier(1, plain=True, id_column="text", n_jobs=2).fit(table, table["text"])
+assert model.predict(table).tolist() == model.training_ids_.tolist() == table["text"].to_list()
 """,
     "many classes": """
 labels = np.arange(30_000) // 2

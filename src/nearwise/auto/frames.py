@@ -1,12 +1,14 @@
 """Any data frame or array, read one column at a time into float64."""
 
+import collections
 import contextlib
 import datetime
 import decimal
 import difflib
+import itertools
 import numbers
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as narwhals
@@ -22,7 +24,8 @@ MOST_COLUMNS = 100_000
 _SHOWN = 100  # characters of a name or cell that a message goes by
 _FARTHEST_YEAR = 200_000  # from 1970; not much farther, microseconds overflow
 _MICROSECONDS_A_DAY = 86_400e6
-_FEW_ROWS = 10_000  # of text: Python reads them sooner than a frame library gets going
+_FEW_ROWS = 10_000  # of text: Python reads them sooner than Polars gets going
+_ROWS_AT_ONCE = 1 << 16  # of objects: Ctrl-C waits for each block
 _WIDEST_INTEGERS = (narwhals.Int128, narwhals.UInt128)  # NumPy has no such type
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 
@@ -122,7 +125,10 @@ class Frame:
             is_inexact = column.dtype.is_integer() and (
                 column.null_count() or column.dtype in _WIDEST_INTEGERS
             )
-            return as_ids(np.array(column.to_list(), object) if is_inexact else column.to_numpy())
+            as_objects = (
+                is_inexact or column.dtype == narwhals.String
+            )  # or each takes the room of the longest
+            return as_ids(np.array(column.to_list(), object) if as_objects else column.to_numpy())
 
     def objects(self, position: int) -> list[Any]:
         """A column's values as they were given."""
@@ -142,6 +148,8 @@ def as_ids(values: np.ndarray) -> np.ndarray:
     """A copy, in a type that can be saved. Numbers that neither int64 nor float64 would hold become text."""
     if values.dtype.kind in "iu":
         return values.copy()
+    if values.dtype == object and set(map(type, values)) == {str}:  # reading them would sort them
+        return np.array([each or None for each in values], object)
     cells = _read_array(values)
     if cells.kind == NUMBER and values.dtype == object and (np.abs(cells.values) >= 2**53).any():
         return np.array([None if is_missing(each) else _label(each) for each in values], object)
@@ -184,17 +192,19 @@ def _read_series(series: Any) -> Cells:
         return Cells(kind, np.asarray(series.cast(narwhals.Float64).to_numpy(), np.float64))
     if dtype == narwhals.Datetime and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    if dtype == narwhals.Categorical or dtype == narwhals.Enum:
-        return converted(_read_objects(series.to_list()), CATEGORY, "")
-    if dtype == narwhals.String and len(series) - series.null_count() > _FEW_ROWS:
-        labels = sorted(set(series.drop_nulls().unique().to_list()) - {""})
+    if dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
+        return _read_array(series.to_numpy())
+    is_bulk_text = dtype == narwhals.String and len(series) - series.null_count() > _FEW_ROWS
+    if is_bulk_text and series.implementation.is_polars():  # three times as fast; the other libraries are not
+        labels = [label for label in series.drop_nulls().unique().sort().to_list() if label]
         codes = series.fill_null("").replace_strict(
             ["", *labels], [np.nan, *map(float, range(len(labels)))], return_dtype=narwhals.Float64
         )
-        return Cells(CATEGORY, np.asarray(codes.to_numpy(), np.float64), labels)
-    if dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
-        return _read_array(series.to_numpy())
-    return _read_objects(series.to_list())
+        return Cells(CATEGORY, codes.to_numpy(), labels)
+    cells = _read_objects(series, narwhals.Series.to_list)
+    return (
+        converted(cells, CATEGORY, "") if dtype == narwhals.Categorical or dtype == narwhals.Enum else cells
+    )
 
 
 def _read_array(array: np.ndarray) -> Cells:
@@ -208,11 +218,17 @@ def _read_array(array: np.ndarray) -> Cells:
         return Cells(DATE, (array.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D"))
     if kind == "m":
         return Cells(NUMBER, array / np.timedelta64(1, "s"))
-    return _read_objects(array.tolist())
+    return _read_objects(array, np.ndarray.tolist)
 
 
-def _read_objects(objects: list[Any]) -> Cells:
-    distinct = [value for value in set(objects) if not is_missing(value)]
+def _read_objects(column: Any, listed: Callable[[Any], list[Any]] = list) -> Cells:
+    """`listed` turns a slice of the column into Python's objects."""
+    found: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    places = np.empty(len(column), np.int64)
+    for first in range(0, len(column), _ROWS_AT_ONCE):
+        some = slice(first, first + _ROWS_AT_ONCE)
+        places[some] = np.fromiter(map(found.__getitem__, listed(column[some])), np.int64)
+    distinct = [value for value in found if not is_missing(value)]
     labels: list[str] = []
     meanings: Any
     if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
@@ -224,11 +240,12 @@ def _read_objects(objects: list[Any]) -> Cells:
     elif all(isinstance(value, datetime.date | np.datetime64) for value in distinct):
         kind, meanings = DATE, map(_days, distinct)
     else:
-        labels = sorted(set(map(_label, distinct)))
-        positions = {label: at for at, label in enumerate(labels)}
-        kind, meanings = CATEGORY, (positions[_label(value)] for value in distinct)
-    meaning = dict(zip(distinct, meanings))
-    return Cells(kind, np.array([meaning.get(value, np.nan) for value in objects], np.float64), labels)
+        texts = [value if type(value) is str else _label(value) for value in distinct]
+        labels = sorted(dict.fromkeys(texts))
+        kind, meanings = CATEGORY, map(dict(zip(labels, itertools.count())).__getitem__, texts)
+    values = np.full(len(found), np.nan)
+    values[[found[value] for value in distinct]] = np.fromiter(meanings, np.float64)
+    return Cells(kind, values[places], labels)
 
 
 def is_missing(value: Any) -> bool:

@@ -17,7 +17,10 @@ def read_targets(y: Any, count: int, model: str) -> tuple[str | None, np.ndarray
         raise ValueError(f"{model} requires y to be passed, but the target y is None.")
     series = narwhals.from_native(y, series_only=True, pass_through=True)
     name = series.name if isinstance(series, narwhals.Series) else None
-    values = as_array(series.to_numpy() if isinstance(series, narwhals.Series) else y)
+    if isinstance(series, narwhals.Series):  # Polars would give text a fixed width
+        is_text = series.implementation.is_polars() and series.dtype == narwhals.String
+        y = series.to_list() if is_text else series.to_numpy()
+    values = as_array(y)
     values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     if len(values) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(values)}.")
@@ -28,6 +31,6 @@ def read_targets(y: Any, count: int, model: str) -> tuple[str | None, np.ndarray
         raise ValueError(
             f"y is empty or NaN in {is_empty.sum():,} row(s), first at row {is_empty.argmax()}. Drop them."
         )
-    if isinstance(y, list | tuple) and has_text(y) and max(len(str(each)) for each in y) <= _LONGEST_FIXED:
+    if isinstance(y, list | tuple) and has_text(y) and max(map(len, map(str, y))) <= _LONGEST_FIXED:
         values = np.asarray(y).ravel()  # the classes then have the type that scikit-learn gives them
     return None if name in (None, "") else str(name), values
