@@ -143,16 +143,20 @@ class _Search:
             )
         if is_short.any():
             self._start(sure, positions[is_short])
-        # A list that overflowed has its final bound, and a count of at least the rows within it.
         again = np.flatnonzero(~is_done & ~is_short)
-        parts = np.cumsum(collector.counts[again]) // _BATCH_ENTRIES
-        for some in filter(len, np.split(again, np.flatnonzero(np.diff(parts)) + 1)):
-            roomier = new_collector(collector.counts[some], collector.bounds[some], 0, 1.0)
-            self._collect(sure, positions[some], roomier)
+        self._collect_overflowed(sure, positions[again], collector.counts[again], collector.bounds[again])
         if 8 * len(again) > len(sizes):  # let the batches still to come learn from this one
             usual = int(1.5 * np.median(collector.counts[again]))
             most = _MOST_TIES + self._k if self._k else _MOST_ROOM
             self._room = max(self._room, min(usual, most, self._snapshot.count))
+
+    def _collect_overflowed(
+        self, engine: Engine, positions: np.ndarray, counts: np.ndarray, bounds: np.ndarray
+    ) -> None:
+        """A list that overflowed has its final bound, and a count of at least the rows within it."""
+        edges = np.flatnonzero(np.diff(np.cumsum(counts) // _BATCH_ENTRIES)) + 1
+        for some in filter(len, np.split(np.arange(len(counts)), edges)):
+            self._collect(engine, positions[some], new_collector(counts[some], bounds[some], 0, 1.0))
 
 
 def _listed(positions: Any) -> np.ndarray:
