@@ -98,8 +98,9 @@ def _survey(
             read_offsets(points, item(ids, position), centre, offsets)
             for column in range(0, len(offsets), LANES):
                 values = load(offsets, column, LANES)
-                store(low, column, minimum(load(low, column, LANES), values))
-                store(high, column, maximum(load(high, column, LANES), values))
+                # Adding zero keeps LLVM from making these masked stores, which AMD's CPUs take ages over.
+                store(low, column, minimum(load(low, column, LANES), values) + 0.0)
+                store(high, column, maximum(load(high, column, LANES), values) + 0.0)
             radius = radii[np.uint64(position - start)] = smallest_step(layout, offsets)
             summed, farthest = summed + radius, maximum(farthest, radius)
         parts.steps[part], average = farthest, summed / (stop - start)
