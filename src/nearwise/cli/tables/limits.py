@@ -1,12 +1,9 @@
 """How large a table may be. A small file can stand for a huge one, so sizes are checked before use."""
 
-import math
-import os
-import sys
-
 import polars as pl
 
 from nearwise.cli.errors import Problem
+from nearwise.runtime.memory import memory_limit
 
 MOST_COLUMNS = 100_000
 MOST_CELLS_AT_ONCE = 100_000_000  # which is also the workbook reader's own limit
@@ -32,20 +29,9 @@ def size_of(cells: pl.DataFrame) -> float:
 
 def check_memory(name: str, held: float, fraction_read: float | None = None) -> None:
     """Polars ends the process if memory runs out. Half is kept for the work that is done on `held` bytes."""
-    memory = _memory()
+    memory = memory_limit()
     # What the whole will take is only an estimate, so it must be further out.
     if held > memory / 2 or held / (fraction_read or 1) > memory:
         raise Problem(
             f"{name} is too large to hold in {memory / 1e9:.1f} GB of memory. Use fewer rows or columns."
         )
-
-
-def _memory() -> float:
-    """The bytes that the machine has, or that `ulimit` allows."""
-    if sys.platform == "win32":
-        return math.inf
-    import resource
-
-    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
-    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([machine, *(cap for cap in caps if cap != resource.RLIM_INFINITY)])
