@@ -108,7 +108,11 @@ class _Selecting(KNeighborsVote):
             return
         rows, weights = self._training_rows(), self._row_weights
         shared = self._plain().get_params().keys() - {"n_neighbors", "weights"}
-        for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(rows, y, groups):
+        # The classes' numbers give the same folds as their labels, which scikit-learn would sort for seconds.
+        strata = self._targets.reshape(y.shape) if isinstance(self.cv, numbers.Integral) else y
+        for train, test in check_cv(self.cv, strata, classifier=is_classifier(self)).split(
+            rows, strata, groups
+        ):
             train_rows, test_rows = rows[train], rows[test]
             if self._is_metric("precomputed"):
                 train_rows, test_rows = train_rows[:, train], test_rows[:, train]
