@@ -13,7 +13,7 @@ from nearwise.auto.trend import Trend, tilted
 from nearwise.auto.views import Queries, Tally, View
 from nearwise.search.driver import TIE_TOLERANCE
 from nearwise.voting.counts import Classes
-from nearwise.voting.electorate import Rule
+from nearwise.voting.rules import Rule
 
 # The neighbourhood whose scatter sets an interval's width. It is the same whatever k is chosen, so that
 # widths calibrated on one blend hold for another.

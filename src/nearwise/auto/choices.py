@@ -12,7 +12,7 @@ from nearwise.auto.task import Task
 from nearwise.auto.trend import MOST_TILTED
 from nearwise.estimators.base import check_choice, check_count
 from nearwise.metrics.names import resolve_metric
-from nearwise.voting.electorate import Rule
+from nearwise.voting.rules import Rule
 from nearwise.voting.weights import WEIGHTINGS
 
 _KS = (1, 2, 3, 5, 8, 12, 18, 28, 45)  # more would gain little, and a search slows with k

@@ -1,6 +1,5 @@
 """The axes that learning starts from: scaled numbers, their bends, and codes for categories and dates."""
 
-import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,26 +117,27 @@ def _number_curve(
         typical = filled[:: 1 + len(filled) // 500]
         line = _interpolate(typical, knots, axes[0])
         centre, size = centre_and_spread(line)
-        for ends in itertools.pairwise(corners):
-            # A ramp across one piece, less what the straight line already says of it.
-            slope = np.mean(_interpolate(typical, ends, (0.0, 1.0)) * ((line - centre) / size))
-            axes.append(_BEND * (_interpolate(knots, ends, (0.0, 1.0)) - slope * (axes[0] - centre) / size))
+        # A ramp across each piece, less what the straight line already says of it.
+        slopes = (_ramps(typical, corners) * ((line - centre) / size)).mean(axis=1, keepdims=True)
+        axes.extend(_BEND * (_ramps(knots, corners) - slopes * (axes[0] - centre) / size))
 
     points = np.column_stack(axes)
     median = (filled[(len(filled) - 1) // 2] + filled[len(filled) // 2]) / 2
-    if scale == "none" and not for_learning and low < high:
-        empty = [median]
-    else:
-        empty = [_interpolate(median, knots, axis) for axis in axes]
-    points = np.vstack([points, empty])
+    is_raw = scale == "none" and not for_learning and low < high
+    points = np.vstack([points, [median] if is_raw else _interpolate(median, knots, points)])
     if has_gaps:
         points = np.insert(points, 1, np.arange(len(points)) == len(knots), axis=1)
     return Curve(column, knots, points, is_bounded), len(axes) - 1
 
 
-def _interpolate(values: Any, knots: Any, heights: Any) -> np.ndarray:
+def _ramps(values: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(pieces, values): how far across each piece each value is, from 0 to 1."""
+    starts, ends = corners[:-1, None], corners[1:, None]
+    return (values.clip(starts, ends) - starts) / (ends - starts)
+
+
+def _interpolate(values: Any, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """As `np.interp`, whose slopes overflow between knots that are very close."""
-    knots, heights = np.asarray(knots), np.asarray(heights)
     values = np.clip(values, knots[0], knots[-1])
     low = np.searchsorted(knots[1:-1], values, "right")
     along = (values - knots[low]) / (knots[low + 1] - knots[low])

@@ -22,7 +22,7 @@ from nearwise.auto.space import Space
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, fit_trend, tilted
 from nearwise.auto.views import Queries, Tally, View
-from nearwise.voting.electorate import Rule
+from nearwise.voting.rules import Rule
 
 _FOLDS = 5
 _ENOUGH_SCORED, _LARGEST_FOLD = 2000, 5000  # rows

@@ -16,7 +16,8 @@ from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import elect, summarise
-from nearwise.voting.electorate import Count, Electorate, Rule
+from nearwise.voting.electorate import Count, Electorate
+from nearwise.voting.rules import Rule
 from nearwise.voting.shares import Poll
 
 _NO_WEIGHTS = np.empty(0)
@@ -61,7 +62,9 @@ class View:
         settings = Settings(metric, 2, None, "auto", device)
         placed = self._place(task.cells, rows, task.threads)
         self._store = RowStore(placed, settings, task.threads, next_id=len(rows))
-        self._electorate = Electorate(self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None)
+        self._electorate = Electorate(
+            self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None, threads=task.threads
+        )
 
     def _place(self, cells: np.ndarray, rows: np.ndarray | None, threads: int) -> np.ndarray:
         shape = len(cells if rows is None else rows), self.space.axes + bool(self.detours)
