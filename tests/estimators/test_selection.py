@@ -3,7 +3,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.metrics import get_scorer, mean_squared_error, pairwise_distances, r2_score
@@ -154,3 +157,40 @@ def test_sums_in_parts_give_scikit_learns_scores():
 def test_an_undefined_score_is_an_error():
     with pytest.raises(ValueError, match="score is undefined"):
         nw.KNeighborsRegressorCV(cv=LeaveOneOut()).fit(ROWS[:6], VALUES[:6])
+
+
+ODD_TARGETS = [
+    [0, 1, 2],
+    [7],
+    ["a", "b", ""],
+    [True, False],
+    [0.5, np.nan],
+    [1e300, -1e300],
+    [None, "a"],
+    [1, "a"],
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+@given(
+    st.sampled_from([CLASSIFIERS[0], REGRESSORS[0]]),
+    st.sampled_from([1, 2, 3, 12]),
+    st.sampled_from(ODD_TARGETS),
+    st.sampled_from([None, 2, 5]),
+    st.sampled_from([[1], [0, 0, 1], [1e-300, 1e300]]),
+    st.integers(0, 2**32),
+)
+def test_odd_data_gives_a_score_or_a_value_error(selecting, count, targets, cv, weights, seed):
+    random = np.random.default_rng(seed)
+    rows, y = (
+        random.choice([0, 1, 1e-200, 1e200], (count, 2)),
+        random.choice(pd.Series(targets).to_numpy(), count),
+    )
+    model = selecting(cv=cv)
+    try:
+        model.fit(rows, y, random.choice(weights, count))
+    except ValueError:
+        assert not model.__sklearn_is_fitted__()
+    else:
+        assert np.isfinite(model.best_score_)
+        assert not pd.isna(model.predict(rows)).any()

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import nearwise as nw
 from support import oracle
+from support.hard_data import KINDS
 
 faiss = pytest.importorskip("faiss")
 pytestmark = pytest.mark.slow
@@ -106,3 +107,13 @@ def test_fewer_distinct_rows_than_clusters(distinct):
     rows = ROWS[np.arange(len(ROWS)) % distinct]
     found, exact = (nw.Index(rows, algorithm=each).query(rows[:9], 3)[0] for each in ("approximate", "auto"))
     assert_array_equal(found, exact)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_hard_rows_reach_the_recall(kind):
+    rows = KINDS[kind](np.random.default_rng(0), (21_000, 5)) * 1.0
+    found, exact = (
+        nw.Index(rows, algorithm=each).query(rows[:500], 6)[0] for each in ("approximate", "auto")
+    )
+    assert (found >= exact).all()
+    assert np.mean(found <= exact[:, -1:]) > 0.92
