@@ -42,6 +42,18 @@ def test_each_row_gets_what_it_gets_in_a_batch(data, random, k, settings):
         assert_array_equal(one_by_one(method, queries), method(queries), strict=True)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(
+    "laid_out", [np.asfortranarray, lambda rows: rows[:, ::-1], lambda rows: rows.astype(">f8"), np.float32]
+)
+def test_any_layout_of_the_row(metric, laid_out):
+    model, queries = (
+        KNeighborsRegressor(metric=metric).fit(ROWS, ROWS[:, 0]),
+        laid_out(ROWS[:20] * [1, 2, 30]),
+    )
+    assert_array_equal(model.predict(queries), one_by_one(model.predict, queries))
+
+
 def test_the_shorter_way_is_taken(monkeypatch):
     model = KNeighborsClassifier().fit(ROWS, LABELS)
     whole = model.predict(ROWS)

@@ -186,3 +186,11 @@ def test_a_refused_partial_fit_changes_nothing():
 def test_bad_fits(settings, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         nw.KNeighborsClassifier(**settings).fit(**{"X": [[0], [1]], "y": ["a", "b"], **arguments})
+
+
+@pytest.mark.parametrize("labels", [[pd.Timestamp(1), pd.Timestamp(2)], ["caf\udce9", "tea"]])
+def test_labels_that_are_python_objects_stay_as_they_are(labels):
+    y = pd.Series(labels, dtype=object)
+    model = nw.KNeighborsClassifier(1).fit([[0], [1]], y).partial_fit([[2], [3]], y)
+    assert model.classes_.dtype == object
+    assert model.predict([[0], [3]]).tolist() == labels

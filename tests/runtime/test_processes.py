@@ -63,6 +63,44 @@ def test_use_after_a_fork():
     child.join()
 
 
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    "paused", ["nearwise.search.planner.Planner._build", "nearwise.search.store.RowStore._checked"]
+)
+def test_a_fork_while_another_thread_builds_or_adds(paused, monkeypatch):
+    model = nw.KNeighborsRegressor(1, algorithm="kd_tree").fit(ROWS, np.arange(len(ROWS)))
+    inside, forked, context = threading.Event(), threading.Event(), multiprocessing.get_context("fork")
+
+    def pause(*_):
+        monkeypatch.undo()
+        inside.set()
+        forked.wait(120)
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(paused, pause)
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(lambda: model.partial_fit(ROWS[:1], [0]).predict(ROWS))
+        assert inside.wait(120)
+        results = context.Queue()
+        child = context.Process(target=lambda: results.put(model.predict(ROWS[5:9])), daemon=True)
+        child.start()
+        forked.set()
+        assert_array_equal(results.get(timeout=120), [5, 6, 7, 8])
+        assert isinstance(job.exception(), ZeroDivisionError)
+
+
+@pytest.mark.parametrize("step", ["_add_rows", "_drop_weightless"])
+def test_ctrl_c_while_adding_adds_nothing(step, monkeypatch):
+    model = nw.KNeighborsClassifier(1).fit([[0], [1]], ["b", "c"])
+    with monkeypatch.context() as patch:
+        patch.setattr(type(model), step, lambda *_: signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            model.partial_fit([[5]], ["a"], sample_weight=[2])
+    assert (model.classes_.tolist(), model.predict([[5]]).tolist()) == (["b", "c"], ["c"])
+    assert model.partial_fit([[7]], ["d"]).predict([[0], [5]]).tolist() == ["b", "d"]
+
+
 def test_use_under_spawn():
     index = nw.Index(ROWS)
     expected = index.query(ROWS[:5000], 2)

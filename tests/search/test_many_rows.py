@@ -82,3 +82,9 @@ def test_twins_bundled_in_several_piles(statistic):
     model = KNeighborsRegressor(1, statistic=statistic).fit(sets[:, None], targets)
     expected = [getattr(np, statistic)(targets[sets == each]) for each in range(50)]
     assert_allclose(model.predict(np.arange(50)[:, None]), expected)
+
+
+@pytest.mark.parametrize("size", [1e-40, 1e-50, 1e-200])
+def test_hamming_tells_apart_what_float32_cannot(size):
+    rows = np.random.default_rng(0).integers(3, size=(1000, 12)) * size
+    assert_engines_agree(rows, rows[:20], {"metric": "hamming"}, 2, ["brute", "kd_tree"])

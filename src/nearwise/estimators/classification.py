@@ -1,7 +1,7 @@
 """Classifiers: the neighbours elect a class."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -41,9 +41,11 @@ class Classifier(ClassifierMixin, Supervised):
         return self._labels if self.outputs_2d_ else self._labels[0]
 
     def _take_targets(self, y: Any, count: int) -> np.ndarray:
-        if not (hasattr(y, "iloc") and y.ndim == 1 and y.dtype.kind == "O" and len(y) == count):
+        is_encoded = hasattr(y, "iloc") and y.ndim == 1 and y.dtype.kind == "O" and y.dtype != object
+        if not is_encoded or len(y) != count:
             return super()._take_targets(y, count)
-        # pandas finds a column's distinct labels far sooner than it makes a string for each row.
+        # In a column of strings or categories, pandas finds the distinct labels far sooner than it
+        # makes a Python object for each row.
         numbers, distinct = y.factorize(use_na_sentinel=False)
         return super()._take_targets(distinct.to_series(), len(distinct)).take(numbers, axis=0)
 
@@ -60,14 +62,10 @@ class Classifier(ClassifierMixin, Supervised):
         self._set_classes([labels for labels, _ in numbered], check_names=True)
         return targets
 
-    def _extend_targets(self, y: np.ndarray) -> Callable[[], None]:
+    def _extend_targets(self, y: np.ndarray) -> None:
         merged = [merge_classes(known, column) for known, column in zip(self._labels, y.T)]
-
-        def commit() -> None:
-            self._renumber(merged)
-            self._targets = appended(self._targets, np.stack([numbers for *_, numbers in merged], axis=1))
-
-        return commit
+        self._renumber(merged)
+        self._targets = appended(self._targets, np.stack([numbers for *_, numbers in merged], axis=1))
 
     def _renumber(self, merged: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> None:
         if any(len(labels) > len(known) for labels, known, _ in merged):
@@ -160,17 +158,16 @@ class Classifier(ClassifierMixin, Supervised):
         return [self._named(np.array(outputs).T, labels) for outputs in results]
 
     def _respond(self, X: Any, method: str) -> Any:
-        def count(vote: SingleVote) -> np.ndarray | None:
-            classes = self._classes_in_vote()[0]
+        def count(vote: SingleVote, classes: Classes, labels: np.ndarray) -> np.ndarray | None:
             winners, totals = np.empty(1, np.int32), np.empty(len(classes.weights))
             probabilities = np.zeros((int(method == "predict_proba"), len(totals)))
             if not elect(vote.poll, vote.ballots, classes, vote.box, totals, winners, probabilities):
                 return None
-            return probabilities if len(probabilities) else self._labels[0].take(winners)
+            return probabilities if len(probabilities) else labels.take(winners)
 
         self._check_fitted()
         rule = self._rule()
-        response = self._vote_on_one(X, rule, count)
+        response = self._vote_on_one(X, rule, lambda: (self._classes_in_vote()[0], self._labels[0]), count)
         return self._responses(X, [rule], method)[0] if response is None else response
 
     def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:

@@ -2,7 +2,7 @@
 
 import numbers
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -45,13 +45,8 @@ class Regressor(RegressorMixin, Supervised):
         self._is_flat = y.ndim == 1
         return _as_numbers(y.reshape(len(y), -1))
 
-    def _extend_targets(self, y: np.ndarray) -> Callable[[], None]:
-        values = _as_numbers(y)
-
-        def commit() -> None:
-            self._targets = appended(self._targets, values)
-
-        return commit
+    def _extend_targets(self, y: np.ndarray) -> None:
+        self._targets = appended(self._targets, _as_numbers(y))
 
     def _given_targets(self) -> np.ndarray:
         return self._targets[:, 0] if self._is_flat else self._targets
@@ -86,15 +81,15 @@ class Regressor(RegressorMixin, Supervised):
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The value of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
 
-        def count(vote: SingleVote) -> np.ndarray | None:
+        def count(vote: SingleVote, quantile: float) -> np.ndarray | None:
             value = np.empty(1)
-            if not summarise(vote.poll, vote.ballots, self._quantile(), vote.box, value):
+            if not summarise(vote.poll, vote.ballots, quantile, vote.box, value):
                 return None
             return value if self._is_flat else value[:, None]
 
         self._check_fitted()
         rule = self._rule()
-        response = self._vote_on_one(X, rule, count)
+        response = self._vote_on_one(X, rule, lambda: (self._quantile(),), count)
         return self._responses(X, [rule])[0] if response is None else response
 
 

@@ -16,6 +16,7 @@ from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
 from nearwise.search.arrays import appended
 from nearwise.search.lists import checked_radius
 from nearwise.search.rows import off_device
+from nearwise.search.single import QUICK
 from nearwise.voting.electorate import Count, Electorate
 from nearwise.voting.rules import Rule
 from nearwise.voting.single import SingleVote
@@ -67,14 +68,20 @@ class Supervised(NeighborsBase):
                 f"y has {outputs} outputs, but the model was fitted with {self._targets.shape[1]}."
             )
         with self._store.changing:
-            first = self.n_samples_fit_
-            commit_targets = self._extend_targets(y.reshape(count, outputs))
-            self._add_rows(table)
-            commit_targets()
-            if len(weights) or len(self._row_weights):
-                earlier = self._row_weights if len(self._row_weights) else np.ones(first)
-                self._row_weights = appended(earlier, weights if len(weights) else np.ones(count))
-            self._drop_weightless(table, first)
+            first, store = self.n_samples_fit_, self._store
+            before, snapshot = dict(vars(self)), store.snapshot
+            try:
+                # Targets come first: spare ones do no harm to a process that is forked just now.
+                self._extend_targets(y.reshape(count, outputs))
+                if len(weights) or len(self._row_weights):
+                    earlier = self._row_weights if len(self._row_weights) else np.ones(first)
+                    self._row_weights = appended(earlier, weights if len(weights) else np.ones(count))
+                self._add_rows(table)
+                self._drop_weightless(table, first)
+            except BaseException:  # bad input or Ctrl-C: none of the rows are added
+                self.__dict__.update(before, _derived={})
+                store.snapshot, store.next_id = snapshot, first
+                raise
 
     def _checked_targets(self, y: Any, count: int) -> np.ndarray:
         if y is None:
@@ -95,8 +102,7 @@ class Supervised(NeighborsBase):
         """Learn what the targets are, and return them in their stored form."""
         raise NotImplementedError
 
-    def _extend_targets(self, y: np.ndarray) -> Callable[[], None]:
-        """Check more targets, and return a function that stores them."""
+    def _extend_targets(self, y: np.ndarray) -> None:
         raise NotImplementedError
 
     def _given_targets(self) -> np.ndarray:
@@ -135,25 +141,27 @@ class Supervised(NeighborsBase):
                     snapshot, self._targets, self._row_weights, self._is_averaged(), electorate, threads
                 )
                 self._derived["electorate"] = electorate
-                self._derived.pop("single", None)
             count = make_count(queries.shape[0])
         own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
         electorate.vote(queries, own_rows, rules, count, threads, each_twin)
 
-    def _vote_on_one(self, X: Any, rule: Rule, count: Callable[[SingleVote], Any]) -> Any:
-        """What `count` makes of a vote if `X` is one plain row and `_vote` has paved the way; or None."""
+    def _vote_on_one(self, X: Any, rule: Rule, terms: Callable[[], Any], count: Callable[..., Any]) -> Any:
+        """``count(vote, *terms())`` if `X` is one plain row and `_vote` has paved the way; or None."""
         is_plain = type(X) is np.ndarray and X.shape == (1, self.n_features_in_) and X.dtype.char in "fd"
         if not is_plain or not rule.k or callable(rule.weights) or "feature_names_in_" in vars(self):
             return None
         with self._store.changing:
-            electorate, vote = self._derived.get("electorate"), self._derived.get("single")
+            electorate, counting = self._derived.get("electorate"), terms()
             if not self._is_current(electorate) or self._targets.shape[1] > 1:
                 return None
-            if vote is None or vote.rule != rule:
-                if rule.k > electorate.snapshot.count:
-                    return None
-                vote = self._derived["single"] = SingleVote(electorate, rule)
-            return count(vote) if vote.hold(X) else None
+            if rule.k > electorate.snapshot.count or not electorate.snapshot.is_quicker_than(QUICK, rule.k):
+                return None
+            vote = electorate.idle.pop() if electorate.idle else None
+        if vote is None or vote.rule != rule:
+            vote = SingleVote(electorate, rule)
+        response = count(vote, *counting) if vote.hold(X) else None
+        electorate.idle.append(vote)
+        return response
 
     def _is_current(self, electorate: Electorate | None) -> TypeGuard[Electorate]:
         return (

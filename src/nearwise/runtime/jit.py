@@ -36,6 +36,11 @@ def kernel(function: F) -> F:
     return compiled
 
 
+def bound(compiled: Any, *arguments: Any) -> Callable[[], Any]:
+    """A kernel with these very arguments. Numba finds their types once, which takes half of a short call."""
+    return functools.partial(compiled.compile(tuple(map(numba.typeof, arguments))), *arguments)
+
+
 def inline(function: F) -> F:
     """Compile a helper of kernels into each of its callers."""
     return _helper(function, forceinline=True)

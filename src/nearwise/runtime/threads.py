@@ -62,6 +62,20 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # a child inherits none of the threads
 
 
+class ProcessLock:
+    """A reentrant lock that is free in a forked child, where the thread that held it does not exist."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, Any] = {}
+
+    def __enter__(self) -> None:
+        process = os.getpid()
+        (self._locks.get(process) or self._locks.setdefault(process, threading.RLock())).acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._locks[os.getpid()].release()
+
+
 class _Job(threading.local):
     failed: threading.Event | None = None  # of the `run_each` that this thread works for
 

@@ -68,6 +68,10 @@ class Engine(ABC):
         An engine with a fallback returns, for each query, the distance up to which it has looked.
         """
 
+    def bind(self, batch: Batch) -> Callable[[], np.ndarray | None]:
+        """`search`, for a batch whose arrays are refilled again and again."""
+        return lambda: self.search(batch)
+
 
 # Runs an engine for the k nearest to some of the rows, and returns their distances.
 Rehearse = Callable[[Engine, np.ndarray, int], np.ndarray]

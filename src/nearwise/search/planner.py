@@ -1,11 +1,11 @@
 """Choosing an engine from the data and the work asked for, and building it when it will pay."""
 
 import math
-import threading
 
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES, Formula, scoring_cost
+from nearwise.runtime.threads import ProcessLock
 from nearwise.search import approximate, gpu
 from nearwise.search.batch import Engine, Rehearse
 from nearwise.search.flat import Flat, flat_cost
@@ -46,7 +46,7 @@ class Planner:
     ) -> None:
         self._settings, self._formula, self._members = settings, formula, members
         self._rows, self._row_scales = rows, row_scales
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._queries, self._rent = 0, 0.0
         self._space: Space | None = None
         self._projectable: Space | None = None

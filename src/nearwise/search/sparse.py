@@ -63,8 +63,6 @@ class _Slab(NamedTuple):
 
 
 class InvertedIndex(Engine):
-    can_stripe = True
-
     def __init__(self, formula: Formula, rows: Any, threads: int) -> None:
         self._formula, self._fold = formula, _FOLDS[formula.kind]
         count, columns = rows.shape
@@ -76,6 +74,7 @@ class InvertedIndex(Engine):
             return _Slab(some.start, side, _compressed(weighted.tocsc()))
 
         self._slabs = run_each(build, split(count, 0.0, 1, most=size), threads)
+        self.can_stripe = len(self._slabs) >= threads
         self._longest = int(np.diff(rows.indptr).max())
         lengths = sum(np.diff(slab.postings.starts) for slab in self._slabs) * 1.0
         self._cost = 0.4 * count + np.square(lengths).sum() / count

@@ -1,12 +1,12 @@
 """The rows behind an index or a model: the current snapshot, and the changes that replace it."""
 
-import threading
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from nearwise.metrics.names import resolve_metric
+from nearwise.runtime.threads import ProcessLock
 from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows
 from nearwise.search.settings import Settings, check_settings
 from nearwise.search.snapshot import Snapshot
@@ -30,7 +30,7 @@ class RowStore:
         metric = resolve_metric(settings.metric, settings.p, settings.metric_params, table.shape[1])
         check_settings(settings, metric, table)
         self._settings = settings._replace(metric=metric.name, p=None, metric_params=metric.params)
-        self.changing = threading.RLock()  # a model holds it too, to change its targets along with the rows
+        self.changing = ProcessLock()  # a model holds it too, to change its targets along with the rows
         self.next_id: int = table.shape[0] if next_id is None else next_id
         rows = checked_rows(table, "X", metric, threads, own=next_id is None)
         self.snapshot = Snapshot(rows, ids, metric, settings, threads)

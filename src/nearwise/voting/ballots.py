@@ -61,8 +61,8 @@ def _bundle(
     owners: np.ndarray, values: np.ndarray, weights: np.ndarray, averaged: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The owner, value and weight of each bundled ballot."""
-    # By owner and then value, so that sums run in an order that row order cannot change. Sorting one
-    # integer key is several times as fast as `lexsort`.
+    # By owner and then value, so that row order cannot change a sum of values. Sorting one integer
+    # key is several times as fast as `lexsort`.
     by_value = np.argsort(values)
     order = by_value[np.sort(owners[by_value].astype(np.int64) << 32 | np.arange(len(values))) & 0xFFFFFFFF]
     owners, values, weights = owners[order], values[order], weights[order]

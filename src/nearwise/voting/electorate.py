@@ -35,6 +35,7 @@ class Electorate:
         threads: int = 1,
     ) -> None:
         self.snapshot, self.averaged = snapshot, averaged
+        self.idle: list[Any] = []  # each `SingleVote` that no thread is using
         by_position = slice(snapshot.rows.shape[0]) if snapshot.ids is None else snapshot.ids
         targets, weights = targets[by_position], weights[by_position] if len(weights) else weights
         twins, outputs = snapshot.twins, range(targets.shape[1])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearwise.runtime.jit import bound
 from nearwise.search.single import SingleSearch
 from nearwise.voting.ballots import new_box
 from nearwise.voting.electorate import Electorate
@@ -16,14 +17,15 @@ class SingleVote:
         self.rule = rule
         wanted = rule.wanted()
         self._search = SingleSearch(electorate.snapshot, wanted)
-        self._twin_counts, (self.ballots,) = electorate.voters(wanted.each_twin)
-        self.poll = open_poll(self._search.found, self._twin_counts)
+        twin_counts, (self.ballots,) = electorate.voters(wanted.each_twin)
+        self.poll = open_poll(self._search.found, twin_counts)
+        self._count_copies = bound(count_copies, self.poll, twin_counts, NO_ROWS)
         self.box = new_box(self.poll, self.ballots)
 
     def hold(self, query: np.ndarray) -> bool:
         """False if the query needs `Electorate.vote`."""
         if not self._search.run(query):
             return False
-        count_copies(self.poll, self._twin_counts, NO_ROWS)
+        self._count_copies()
         self.rule.share(self.poll)
         return True

@@ -1,7 +1,8 @@
 """Rounding a point to one byte per column. Rows and queries go through the same code.
 
 A point's offset from the centre of a block is taken in float64, so no digits cancel. From there on
-float32 is enough: it moves the offset by at most `DRIFT` of its size.
+float32 is enough: it moves the offset by at most `DRIFT` of its size, or by an underflow that is
+far below the slack of any query.
 """
 
 import math

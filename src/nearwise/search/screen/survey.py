@@ -45,10 +45,12 @@ def survey(layout: Layout, points: Points, ids: np.ndarray, edges: np.ndarray, t
             np.append(middles[is_split], stops[is_split]),
         )
     parts = Survey(*map(np.concatenate, zip(*rounds)))
-    # The kernel found the corners as float32 offsets: round them outwards.
-    lows = np.nextafter(parts.centres + parts.lows - DRIFT * np.abs(parts.lows, dtype=float), -np.inf)
-    highs = np.nextafter(parts.centres + parts.highs + DRIFT * np.abs(parts.highs, dtype=float), np.inf)
-    return parts._replace(lows=lows, highs=highs)
+    # The kernel found the corners as float32 offsets, which may even have underflowed: round them outwards.
+    below, above = (DRIFT * np.abs(each, dtype=float) + 2.0**-149 for each in (parts.lows, parts.highs))
+    return parts._replace(
+        lows=np.nextafter(parts.centres + (parts.lows - below), -np.inf),
+        highs=np.nextafter(parts.centres + (parts.highs + above), np.inf),
+    )
 
 
 def _survey_once(

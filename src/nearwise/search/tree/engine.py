@@ -1,13 +1,16 @@
 """The engine behind ``algorithm="kd_tree"`` and ``"ball_tree"``."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from nearwise.metrics.scorer import LANES
+from nearwise.runtime.jit import bound
 from nearwise.search.arrays import read_only, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
-from nearwise.search.space import Space
+from nearwise.search.space import Probes, Space
 from nearwise.search.tree.nodes import build_nodes
 from nearwise.search.tree.walk import Path, Source, walk
 
@@ -35,9 +38,24 @@ class Tree(Engine):
         return order_queries(self._space.query_points(queries, scales), 384, threads)
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
+        opened = walk(self._nodes, self._locate(batch), batch, *self._workspace(batch))
+        self.nodes_per_query = opened / len(batch.queries)
+
+    def bind(self, batch: Batch) -> Callable[[], None]:
+        probes = self._locate(batch)
+        walk_again = bound(walk, self._nodes, probes, batch, *self._workspace(batch))
+
+        def search() -> None:
+            probes.points[:], probes.slack[:] = self._locate(batch)[:2]
+            self.nodes_per_query = walk_again() / len(batch.queries)
+
+        return search
+
+    def _locate(self, batch: Batch) -> Probes:
+        return self._space.locate(batch.queries, self._nodes.lows.dtype)
+
+    def _workspace(self, batch: Batch) -> tuple[Source, Path]:
         nodes = self._nodes
-        probes = self._space.locate(batch.queries, nodes.lows.dtype)
-        path = Path(scratch(nodes.height * WIDTH, np.int32), scratch(2 * nodes.height, np.int64))
         is_leaves = nodes.holds_rows and self._space.columns < LANES
         source = Source(read_only(nodes.leaves) if is_leaves else batch.rows.reshape(-1), is_leaves)
-        self.nodes_per_query = walk(nodes, probes, batch, source, path) / len(batch.queries)
+        return source, Path(scratch(nodes.height * WIDTH, np.int32), scratch(2 * nodes.height, np.int64))
