@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from nearwise.search.index import Index as Index
     from nearwise.storage import load as load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = list(_HOMES)
 
 

@@ -7,7 +7,6 @@ measuring recall against the exact engine on a sample of the rows.
 
 import contextlib
 import math
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from nearwise.runtime.extras import require
-from nearwise.runtime.threads import run_blocks, split
+from nearwise.runtime.threads import ProcessLock, run_blocks, split
 from nearwise.search.batch import WHOLE, Batch, Engine, Rehearse, Stripe
 from nearwise.search.scan import nominate_pairs
 from nearwise.search.space import Space
@@ -65,7 +64,7 @@ class Clusters:
         self._centre = np.median(sample[:: 1 + len(sample) // 1000], axis=0)
         self._typical = float(np.median(np.linalg.norm(sample - self._centre, axis=1))) or 1.0
         self._trials = random.choice(members, _TRIAL_QUERIES, replace=False)
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._engines: dict[int, tuple[Engine, float]] = {}
 
         faiss, pairs = load_faiss(), -(-space.columns // 2)

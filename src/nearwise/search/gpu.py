@@ -10,13 +10,13 @@ query's error, a row in reach has ``|x' - q'| <= R + e``. Squared and rearranged
     (|x'|² - e²) - 2 x'.q' - 2 R e  <=  R² - |q'|²
 """
 
-import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.runtime.extras import require
 from nearwise.runtime.jit import kernel
+from nearwise.runtime.threads import ProcessLock
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.scan import nominate_pairs
 from nearwise.search.space import CEILING, MARGIN, Probes, Space, reach
@@ -82,7 +82,7 @@ class Gpu(Engine):
         # In random order, the first tiles are a fair sample and give tight bounds.
         self._members = np.random.default_rng(0).permutation(members)
         self._centre = self._upload(np.median(space.sample(self._members[:255]), axis=0))
-        self._busy = threading.Lock()  # one tile in memory at a time
+        self._busy = ProcessLock()  # one tile in memory at a time
         count = _padded(len(members))
         self._codes = torch.zeros((count, _padded(space.columns)), dtype=torch.int8, device=device)
         self._steps, self._row_terms, self._errors = torch.zeros(
