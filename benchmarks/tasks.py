@@ -119,7 +119,7 @@ def vote(work, truth):
 
     def count_wrong(probabilities):
         triples = zip(probabilities, shares(order[:, :-1]), is_untied)
-        return sum(counts and not np.allclose(found, true) for found, true, counts in triples)
+        return sum(bool(counts) and not np.allclose(found, true) for found, true, counts in triples)
 
     peers = [
         Contender("intelex brute", "sklearnex", classifier("sklearnex.neighbors", algorithm="brute")),

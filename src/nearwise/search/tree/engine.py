@@ -35,7 +35,8 @@ class Tree(Engine):
         if self._nodes.leaves.nbytes < _CACHED_BYTES:
             return None
         # Neighbouring queries open the same nodes, and then find them in the cache.
-        return order_queries(self._space.query_points(queries, scales), 384, threads)
+        together = 384 if self._space.columns <= 4 else 48
+        return order_queries(self._space.query_points(queries, scales), together, threads)
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
         opened = walk(self._nodes, self._locate(batch), batch, *self._workspace(batch))
