@@ -1,6 +1,10 @@
 import os
+import signal
 
 from hypothesis import HealthCheck, settings
+
+# A shell starts background jobs with Ctrl-C ignored, and several tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Seeded, so that a failure repeats. NEARWISE_EXAMPLES=5000 makes a long hunt with fresh seeds.
 _EXAMPLES = int(os.environ.get("NEARWISE_EXAMPLES", 0))
