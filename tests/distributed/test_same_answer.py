@@ -1,5 +1,8 @@
 """However the rows are cut up, the cluster answers as one machine does."""
 
+import gc
+
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -138,6 +141,23 @@ def test_parquet_files_with_empty_partitions(table, tmp_path):
     added = frame.assign(guess=model.predict(frame[columns])).compute()
     assert added.guess.tolist() == local.predict(table[columns]).tolist()
     assert model.score(frame[columns], frame.kind) == pytest.approx(local.score(table[columns], table.kind))
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda frame, guesses: frame.assign(guess=guesses).guess,
+        lambda _, guesses: dask.delayed(np.concatenate)(list(guesses.to_delayed())),
+        lambda _, guesses: dask.optimize(guesses + 0)[0],
+    ],
+)
+def test_what_is_derived_from_an_answer_keeps_it_alive(derive, table, client):
+    frame = dd.from_pandas(table, npartitions=3)
+    model = nw.distributed.KNeighborsRegressor(1).fit(frame[["a", "b"]], frame.value)
+    derived = derive(frame, model.predict(frame[["a", "b"]]))
+    gc.collect()
+    client.submit(abs, -1).result()  # by now the scheduler has heard of whatever was let go
+    assert_array_equal(derived.compute(), table.value)
 
 
 def test_rows_keep_their_targets_through_a_shuffle(table):

@@ -12,6 +12,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task
 from distributed import Client
 
 from nearwise.distributed.candidates import merge
@@ -145,9 +146,10 @@ class ShardedRows:
         arrays, lengths = [], tuple(np.diff(queries.edges).tolist())
         for position, like in enumerate(empty):
             name = graph.name(f"result{position}")
+            # A `Task` holds on to its future. From a plain tuple, optimising would keep just the key.
+            keys = [(name, part, *[0] * (like.ndim - 1)) for part in range(len(futures))]
             tasks: dict[Any, Any] = {
-                (name, part, *[0] * (like.ndim - 1)): (operator.getitem, future, position)
-                for part, future in enumerate(futures)
+                key: Task(key, operator.getitem, future, position) for key, future in zip(keys, futures)
             }
             layers = HighLevelGraph.from_collections(name, tasks)
             arrays.append(
