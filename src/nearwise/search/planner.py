@@ -25,7 +25,7 @@ _NOT_WORTH_A_TRIAL = 2000  # nanoseconds to screen every row for a query
 _TRIAL_QUERIES = 24
 _TYPICAL_K = 16  # what a radius is taken to hold
 _FEWEST_FOR_FLAT = 2  # queries
-_WORTH_A_SPACE = 3e5  # nanoseconds
+_WORTH_A_SPACE = 8e5  # nanoseconds; it also spares a first small job the compiling of more kernels
 _FEWEST_TO_GUESS = 48  # neighbours
 
 
@@ -53,7 +53,7 @@ class Planner:
         self._pilots: dict[int, Engine] = {}
         self._clusters: approximate.Clusters | None = None
         self.engine: Engine = Scan(formula, members)
-        self.build_cost = 4e5 + len(members) * (70.0 + 4.5 * rows.shape[1])
+        self.build_cost = 1.2e6 + len(members) * (70.0 + 4.5 * rows.shape[1])
         self.recalls: dict[int, float] = {}  # measured, for each k that was searched approximately
 
     def engine_for(self, queries: int, k: int, threads: int, rehearse: Rehearse) -> Engine:
