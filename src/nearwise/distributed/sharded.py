@@ -151,6 +151,7 @@ class ShardedRows:
             tasks: dict[Any, Any] = {
                 key: Task(key, operator.getitem, future, position) for key, future in zip(keys, futures)
             }
+            tasks |= {future.key: future for future in futures}  # where `wait` and `progress` look
             layers = HighLevelGraph.from_collections(name, tasks)
             arrays.append(
                 da.Array(layers, name, (lengths, *((width,) for width in like.shape[1:])), meta=like)
