@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import pickle
-import random
 import signal
 import threading
 import warnings
@@ -20,6 +19,7 @@ import nearwise as nw
 from auto.tables import homes
 from nearwise.auto import jobs, learning
 from nearwise.voting.electorate import Electorate
+from support.state import global_state
 
 QUERIES, _ = homes(200, seed=1)
 ROWS = np.random.default_rng(0).normal(size=(300, 3))
@@ -29,16 +29,6 @@ forks_with_threads = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarn
 
 def numpys_blas_threads():
     return {each["num_threads"] for each in threadpoolctl.threadpool_info() if "numpy" in each["filepath"]}
-
-
-def global_state():
-    return (
-        threadpoolctl.threadpool_info(),
-        list(warnings.filters),
-        np.geterr(),
-        np.random.get_state()[1].tolist(),  # noqa: NPY002 (the global generator is the point)
-        random.getstate(),
-    )
 
 
 def fit_and_predict(count):

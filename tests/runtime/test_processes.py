@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -17,13 +16,13 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-import threadpoolctl
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
 from nearwise.runtime.threads import count_threads, run_each, split, steps
 from nearwise.search import partition
 from nearwise.search.tree import engine as tree_engine
+from support.state import global_state
 
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
 
@@ -116,17 +115,9 @@ def test_one_thread_inside_a_joblib_worker(backend):
 
 
 def test_no_global_state_changes():
-    def state():
-        return (
-            threadpoolctl.threadpool_info(),
-            list(warnings.filters),
-            np.geterr(),
-            np.random.get_state()[1].tolist(),  # noqa: NPY002 (the global generator is the point)
-        )
-
-    kind, before = nw.KNeighborsClassifierCV, state()
+    kind, before = nw.KNeighborsClassifierCV, global_state()
     kind().fit(ROWS[:3000], ROWS[:3000, 0] > 0).predict(ROWS)
-    assert state() == before
+    assert global_state() == before
 
 
 @pytest.mark.parametrize("interrupted", [(partition, "_cut_up"), (tree_engine, "walk")])

@@ -17,10 +17,8 @@ from nearwise.search.store import RowStore
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import elect, summarise
 from nearwise.voting.electorate import Count, Electorate
-from nearwise.voting.rules import Rule
+from nearwise.voting.rules import NO_WEIGHTS, Rule
 from nearwise.voting.shares import Poll
-
-_NO_WEIGHTS = np.empty(0)
 
 
 class Queries(NamedTuple):
@@ -63,7 +61,7 @@ class View:
         placed = self._place(task.cells, rows, task.threads)
         self._store = RowStore(placed, settings, task.threads, next_id=len(rows))
         self._electorate = Electorate(
-            self._store.snapshot, targets, _NO_WEIGHTS, task.classes is None, threads=task.threads
+            self._store.snapshot, targets, NO_WEIGHTS, task.classes is None, threads=task.threads
         )
 
     def _place(self, cells: np.ndarray, rows: np.ndarray | None, threads: int) -> np.ndarray:

@@ -11,11 +11,11 @@ from nearwise.distributed.candidates import Candidates, Union
 from nearwise.estimators.classification import KNeighborsClassifier
 from nearwise.estimators.labels import merge_classes, number_labels
 from nearwise.estimators.regression import KNeighborsRegressor
-from nearwise.estimators.supervised import NO_WEIGHTS, KNeighborsVote, checked_weights
+from nearwise.estimators.supervised import KNeighborsVote, checked_weights
 from nearwise.search.driver import Found, Wanted, search
 from nearwise.voting.ballots import Ballots
 from nearwise.voting.electorate import Count
-from nearwise.voting.rules import Rule
+from nearwise.voting.rules import NO_WEIGHTS, Rule
 from nearwise.voting.shares import open_poll
 
 

@@ -18,11 +18,9 @@ from nearwise.search.lists import checked_radius
 from nearwise.search.rows import off_device
 from nearwise.search.single import QUICK
 from nearwise.voting.electorate import Count, Electorate
-from nearwise.voting.rules import Rule
+from nearwise.voting.rules import NO_WEIGHTS, Rule
 from nearwise.voting.single import SingleVote
 from nearwise.voting.weights import check_weighting
-
-NO_WEIGHTS = np.empty(0)
 
 
 class Supervised(NeighborsBase):

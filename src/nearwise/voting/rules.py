@@ -9,7 +9,7 @@ from nearwise.search.ragged import Ragged, entries_of, starts_of
 from nearwise.voting.shares import Poll, share_out
 from nearwise.voting.weights import WEIGHTINGS, call_weights
 
-_NO_WEIGHTS = np.empty(0)
+NO_WEIGHTS = np.empty(0)
 _EVERYONE = np.iinfo(np.int64).max
 
 
@@ -30,7 +30,7 @@ class Rule(NamedTuple):
     def share(self, poll: Poll) -> None:
         """Fill in the poll's shares."""
         is_given = callable(self.weights)
-        given = _given_weights(poll, self) if is_given else _NO_WEIGHTS
+        given = _given_weights(poll, self) if is_given else NO_WEIGHTS
         weighting = 0 if is_given else WEIGHTINGS.index(self.weights or "uniform")
         share_out(poll, self.k or _EVERYONE, self.share_ties and self.k > 0, weighting, given)
 
