@@ -17,3 +17,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("nearwise")
+
+
+def pytest_make_parametrize_id(val, argname):
+    # Parallel workers must agree on the tests' names, and packed bytes hold the time of packing.
+    return argname if isinstance(val, bytes) else None
