@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from nearwise import Index, KNeighborsClassifier, KNeighborsClassifierCV, KNeighborsRegressor
+from nearwise import Index, KNeighborsClassifier, KNeighborsClassifierCV, KNeighborsRegressor, NearestNeighbors
+from nearwise.search.arrays import read_only
+from nearwise.search.driver import Wanted, search
 
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 
@@ -70,7 +72,17 @@ def test_identical_rows_share_the_vote():
 def test_identical_rows_cost_one_row_of_work():
     model = KNeighborsRegressor(5).fit(np.ones((20_000, 3)), np.arange(20_000))
     assert_allclose(model.predict(np.zeros((20_000, 3))), 9999.5)
-    assert model._store.snapshot.distinct_count == 1
+    assert model._store.snapshot.twins.copies[0] == 20_000
+
+
+@pytest.mark.parametrize("algorithm", ["brute", "kd_tree"])
+@pytest.mark.parametrize(("k", "sets"), [(100, 1), (5, 1), (101, 3), (300, 3), (301, 5)])
+def test_a_vote_looks_no_farther_than_its_k_rows(algorithm, k, sets):
+    rows = np.repeat(np.arange(21.0), 100)[:, None]
+    snapshot, sizes = NearestNeighbors(algorithm=algorithm).fit(rows)._store.snapshot, []
+    wanted = Wanted(k, ties=True, each_twin=False)
+    search(snapshot, read_only(np.array([[10.0]])), wanted, lambda _, found: sizes.extend(found.sizes), 1)
+    assert sizes == [sets]
 
 
 @pytest.mark.parametrize("name", ["cat", "zebra"])

@@ -13,7 +13,6 @@ from nearwise.search.driver import Wanted
 from nearwise.search.ragged import Ragged, starts_of
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
-from nearwise.search.twins import Twins
 from nearwise.voting.ballots import Bundles, bundle
 
 _LAST_ID = np.iinfo(np.int64).max
@@ -122,8 +121,8 @@ class Shard:
         return self._sets[averaged]
 
     def _grouped(self, rows: np.ndarray, groups: np.ndarray, ids: np.ndarray, averaged: bool) -> Voters:
-        twins, weights = Twins(groups, np.empty(0)), self._weights_of(rows)
-        bundles = [bundle(twins, values, weights, averaged) for values in self.targets[rows].T]
+        weights = self._weights_of(rows)
+        bundles = [bundle(groups, values, weights, averaged) for values in self.targets[rows].T]
         return Voters(ids, np.bincount(groups, minlength=len(rows)), bundles)
 
     def _weights_of(self, rows: np.ndarray) -> np.ndarray:

@@ -65,9 +65,8 @@ class Supervised(NeighborsBase):
             raise ValueError(
                 f"y has {outputs} outputs, but the model was fitted with {self._targets.shape[1]}."
             )
-        with self._store.changing:
-            first, store = self.n_samples_fit_, self._store
-            before, snapshot = dict(vars(self)), store.snapshot
+        with self._store.all_or_nothing():
+            first, before = self.n_samples_fit_, dict(vars(self))
             try:
                 # Targets come first: spare ones do no harm to a process that is forked just now.
                 self._extend_targets(y.reshape(count, outputs))
@@ -78,7 +77,6 @@ class Supervised(NeighborsBase):
                 self._drop_weightless(table, first)
             except BaseException:  # bad input or Ctrl-C: none of the rows are added
                 self.__dict__.update(before, _derived={})
-                store.snapshot, store.next_id = snapshot, first
                 raise
 
     def _checked_targets(self, y: Any, count: int) -> np.ndarray:

@@ -25,6 +25,7 @@ from nearwise.search.ordering import (
     select,
     sort_into,
 )
+from nearwise.search.twins import NO_TWINS
 
 _LARGEST_SORTED_K = 96
 
@@ -40,9 +41,12 @@ class Collector(NamedTuple):
     k: int  # the bound closes in on the k-th distance; with 0 it stays as given
     leeway: float  # the bound is the k-th distance times this
     spare: int
+    copies: np.ndarray  # how many of the k each row counts for; 1 for a row past its end
 
 
-def new_collector(room: int | np.ndarray, bounds: np.ndarray, k: int, leeway: float) -> Collector:
+def new_collector(
+    room: int | np.ndarray, bounds: np.ndarray, k: int, leeway: float, copies: np.ndarray = NO_TWINS.copies
+) -> Collector:
     """`room` is one for all queries or, with a `k` of 0, may be one for each."""
     count, spare = len(bounds), k // 2 if k > _LARGEST_SORTED_K else 0
     if isinstance(room, np.ndarray):
@@ -51,7 +55,7 @@ def new_collector(room: int | np.ndarray, bounds: np.ndarray, k: int, leeway: fl
         starts = np.arange(0, count * (room + spare) + 1, room + spare)
     entries = Entries(np.empty(starts[-1]), np.empty(starts[-1], np.int64))
     sizes, counts = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    return Collector(entries, starts, sizes, counts, bounds, k, leeway, spare)
+    return Collector(entries, starts, sizes, counts, bounds, k, leeway, spare, copies)
 
 
 def empty_like(collector: Collector) -> Collector:
@@ -81,6 +85,18 @@ def room_of(collector: Collector, query: int) -> int:
 
 
 @inline
+def _entries_for_k(collector: Collector, first: int, size: int) -> int:
+    """How many entries of a list in order make up k rows. More than `size` if they all do not."""
+    copies, rows = collector.copies, 0
+    for rank in range(size if len(copies) else 0):
+        row = item(collector.entries.ids, first + rank)
+        rows += item(copies, row) if row < len(copies) else 1
+        if rows >= collector.k:
+            return rank + 1
+    return collector.k
+
+
+@inline
 def keep(collector: Collector, query: int, distance: float, row: int) -> bool:
     """Offer a row that lies within the query's bound. False if there is no room for it."""
     entries, k, at = collector.entries, collector.k, np.uint64(query)
@@ -103,6 +119,7 @@ def keep(collector: Collector, query: int, distance: float, row: int) -> bool:
     else:
         size = min(size + 1, room)
         insert(entries, first, first + size - 1, (distance, row))
+        k = _entries_for_k(collector, first, size)
     if 0 < k <= size:
         bound = collector.bounds[at] = item(entries.distances, first + k - 1) * collector.leeway
         # Only ties may stay past the k-th: anything else would be moved by every insertion.
@@ -141,8 +158,9 @@ def finish(collector: Collector, fewest: int, underflow: float) -> tuple[int, in
     overflowed, unsound = 0, -1
     for query in range(len(collector.sizes)):
         first, size = collector.starts[query], collector.sizes[query]
-        if 0 < collector.k <= size:
-            collector.bounds[query] = distances[first + collector.k - 1] * collector.leeway
+        k = collector.k and _entries_for_k(collector, first, size)
+        if 0 < k <= size:
+            collector.bounds[query] = distances[first + k - 1] * collector.leeway
         while size and distances[first + size - 1] > collector.bounds[query]:
             size -= 1
         is_sound = size >= fewest

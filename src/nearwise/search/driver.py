@@ -16,6 +16,7 @@ from nearwise.search.batch import Engine
 from nearwise.search.collector import Collector, finish, in_order, new_collector
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.stripes import Striped
+from nearwise.search.twins import NO_TWINS
 
 TIE_TOLERANCE = 1e-9  # in a vote, distances this close, relatively, are equal
 _BATCH_ENTRIES = 1 << 19  # neighbours, or values of queries, in one batch
@@ -27,7 +28,7 @@ class Wanted(NamedTuple):
     k: int = 0  # 0 for every row within the radius
     radius: Any = np.inf  # one for all queries, or an array with one each
     ties: bool = False  # also the rows as far away as the k-th
-    each_twin: bool = True  # if not, identical rows are listed, and counted towards k, once
+    each_twin: bool = True  # if not, identical rows are listed once, though each counts towards k
     allow_fewer: bool = False  # than k, where a rare metric leaves some distances undefined
     allow_none: bool = False  # or even none: these rows are one shard of many
     fewest_queries: int = 1  # to deliver at once, where each delivery has a set-up to pay for
@@ -50,20 +51,24 @@ class Terms(NamedTuple):
     leeway: float
     fewest: int
     underflow: float
+    copies: np.ndarray
+
+    def collector(self, room: int, bounds: np.ndarray) -> Collector:
+        return new_collector(room, bounds, self.k, self.leeway, self.copies)
 
 
 def terms_of(snapshot: Snapshot, wanted: Wanted) -> Terms:
-    k, formula = (
-        wanted.k if wanted.each_twin else min(wanted.k, snapshot.distinct_count),
-        snapshot.metric.formula,
-    )
-    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
+    k, formula = wanted.k if wanted.each_twin else min(wanted.k, snapshot.count), snapshot.metric.formula
+    copies = (NO_TWINS if wanted.each_twin else snapshot.twins).copies
+    is_rare = formula is None and snapshot.metric.name != "precomputed"
+    may_lack = (wanted.allow_fewer and is_rare) or len(copies) > 0
     return Terms(
         k,
         room=min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count),
         leeway=1.0 + TIE_TOLERANCE if wanted.ties else 1.0,
         fewest=0 if wanted.allow_none else min(k, 1) if may_lack else k,
         underflow=SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan,
+        copies=copies,
     )
 
 
@@ -84,7 +89,8 @@ class _Search:
     ) -> None:
         self._snapshot, self._queries, self._wanted = snapshot, queries, wanted
         self._deliver, self._threads = deliver, threads
-        self._k, self._room, self._leeway, self._fewest, self._underflow = terms_of(snapshot, wanted)
+        self._terms = terms_of(snapshot, wanted)
+        self._k, self._room = self._terms.k, self._terms.room
         self._main, *self._others = snapshot.engines(queries.shape[0], self._k, threads)
         self._scales = snapshot.unit_scales(queries, threads)
 
@@ -114,7 +120,7 @@ class _Search:
             return
         bounds, radius = np.empty(count), self._wanted.radius
         bounds[:] = radius[positions] if isinstance(radius, np.ndarray) else radius
-        self._collect(engine, positions, new_collector(room, bounds, self._k, self._leeway))
+        self._collect(engine, positions, self._terms.collector(room, bounds))
 
     def _collect(self, engine: Engine, positions: Any, collector: Collector) -> None:
         scales = self._scales[positions] if len(self._scales) else self._scales
@@ -123,13 +129,13 @@ class _Search:
         looked = engine.search(batch)
         for other in self._others:
             other.search(batch)
-        collector = in_order(collector)
-        overflowed, unsound = finish(collector, self._fewest if looked is None else 0, self._underflow)
+        collector, fewest = in_order(collector), self._terms.fewest
+        overflowed, unsound = finish(collector, fewest if looked is None else 0, self._terms.underflow)
         sizes = collector.sizes
         found = Found(collector.starts[:-1], sizes, *collector.entries)
         if unsound >= 0:
-            raise _unsound(self._snapshot, found, unsound, _listed(positions)[unsound], self._fewest)
-        is_short = None if looked is None else (collector.counts < collector.k) | (collector.bounds > looked)
+            raise _unsound(self._snapshot, found, unsound, _listed(positions)[unsound], fewest)
+        is_short = None if looked is None else _is_short(collector, looked)
         if not overflowed and (is_short is None or not is_short.any()):
             self._deliver(positions, found)
             return
@@ -157,6 +163,11 @@ class _Search:
         edges = np.flatnonzero(np.diff(np.cumsum(counts) // _BATCH_ENTRIES)) + 1
         for some in filter(len, np.split(np.arange(len(counts)), edges)):
             self._collect(engine, positions[some], new_collector(counts[some], bounds[some], 0, 1.0))
+
+
+def _is_short(collector: Collector, looked: np.ndarray) -> np.ndarray:
+    """Which queries want rows from farther away than an engine has looked."""
+    return (collector.bounds > looked) | ((collector.bounds == looked) & (collector.counts < collector.k))
 
 
 def _listed(positions: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from nearwise.runtime.jit import bound
 from nearwise.search.arrays import read_only
 from nearwise.search.batch import Engine
-from nearwise.search.collector import finish, new_collector
+from nearwise.search.collector import finish
 from nearwise.search.driver import Found, Wanted, terms_of
 from nearwise.search.rows import LARGEST_VALUE
 from nearwise.search.snapshot import Snapshot
@@ -18,7 +18,7 @@ class SingleSearch:
 
     def __init__(self, snapshot: Snapshot, wanted: Wanted) -> None:
         terms, query = terms_of(snapshot, wanted), np.zeros((1, snapshot.rows.shape[1]))
-        collector = new_collector(terms.room, np.empty(1), terms.k, terms.leeway)
+        collector = terms.collector(terms.room, np.empty(1))
         self._snapshot = snapshot
         self._batch = snapshot.batch(
             query, snapshot.unit_scales(read_only(query), 1), collector, wanted.each_twin

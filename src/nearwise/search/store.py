@@ -1,5 +1,7 @@
 """The rows behind an index or a model: the current snapshot, and the changes that replace it."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,17 @@ class RowStore:
                     self.snapshot = snapshot.rebuilt(threads)
                 snapshot = self.snapshot
         return snapshot, queries
+
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Hold the lock over several changes, and undo them all after an error or Ctrl-C."""
+        with self.changing:
+            before = self.snapshot, self.next_id
+            try:
+                yield
+            except BaseException:
+                self.snapshot, self.next_id = before
+                raise
 
     def add(self, data: Any, name: str, threads: int) -> np.ndarray:
         """Add rows, and return their ids."""

@@ -17,13 +17,14 @@ _ROWS_PER_PILE, _MOST_PILES = 1 << 14, 1 << 10
 
 
 class Twins(NamedTuple):
-    """Both arrays are empty if the rows were not grouped."""
+    """The arrays are empty if the rows were not grouped."""
 
     first: np.ndarray  # for each row, the earliest one that is identical to it
     following: np.ndarray  # the next one that is, or -1
+    copies: np.ndarray  # for the earliest row of a set, the size of the set; 0 for the others
 
 
-NO_TWINS = Twins(np.empty(0, np.int32), np.empty(0, np.int32))
+NO_TWINS = Twins(*np.empty((3, 0), np.int32))
 
 
 def find_twins(rows: np.ndarray, threads: int) -> Twins:
@@ -41,7 +42,7 @@ def find_twins(rows: np.ndarray, threads: int) -> Twins:
     ids, piles = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_PILE, _MOST_PILES)
     cost = 5.0 + rows.shape[1]
     starts = deal(ids, lambda some, out: _hash(words, some, hashes, piles, out), piles, cost, threads)
-    twins = Twins(np.empty(count, np.int32), np.empty(count, np.int32))
+    twins = Twins(*np.empty((3, count), np.int32))
 
     def link(some: slice) -> None:
         for pile in np.split(ids, starts[some.start : some.stop + 1])[1:-1]:
@@ -67,7 +68,7 @@ def _link(words: np.ndarray, ids: np.ndarray, hashes: np.ndarray, latest: np.nda
     """`ids` rise. `latest` is an open-addressed table of the last row seen of each set."""
     for row in ids:
         slot = to_int(hashes[row]) & (len(latest) - 1)
-        twins.first[row], twins.following[row] = row, -1
+        twins.first[row], twins.following[row], twins.copies[row] = row, -1, 0
         while latest[slot] >= 0:
             other = latest[slot]
             if hashes[other] == hashes[row]:
@@ -79,3 +80,4 @@ def _link(words: np.ndarray, ids: np.ndarray, hashes: np.ndarray, latest: np.nda
                     break
             slot = (slot + 1) & (len(latest) - 1)
         latest[slot] = row
+        twins.copies[twins.first[row]] += 1

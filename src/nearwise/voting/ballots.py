@@ -9,7 +9,6 @@ from nearwise.runtime.threads import run_each
 from nearwise.runtime.vectors import item, prefetch
 from nearwise.search.dealing import deal
 from nearwise.search.ragged import starts_of
-from nearwise.search.twins import Twins
 from nearwise.voting.shares import Poll
 
 _ROWS_PER_PILE, _MOST_PILES = 1 << 15, 1 << 10
@@ -37,20 +36,21 @@ class Ballots(NamedTuple):
 
 
 def bundle(
-    twins: Twins, values: np.ndarray, weights: np.ndarray, averaged: bool, threads: int = 1
+    first: np.ndarray, values: np.ndarray, weights: np.ndarray, averaged: bool, threads: int = 1
 ) -> Bundles:
-    count = len(twins.first)
+    """`first` gives for each row the earliest of its set."""
+    count = len(first)
     if not count:
         return NO_BUNDLES
     # Whole sets go to each pile, in order, so that the piles can be bundled apart and laid end to end.
     rows, piles = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_PILE, _MOST_PILES)
-    ranks = np.cumsum(twins.first == rows)
+    ranks = np.cumsum(first == rows)
     pile_of = ((ranks - 1) * piles // ranks[-1]).astype(np.uint16)
-    edges = deal(rows, lambda some, out: np.copyto(out, pile_of[twins.first[some]]), piles, 5.0, threads)
+    edges = deal(rows, lambda some, out: np.copyto(out, pile_of[first[some]]), piles, 5.0, threads)
 
     def bundle_pile(pile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         weighed = weights[pile] if len(weights) else np.ones(len(pile))
-        return _bundle(twins.first[pile], values[pile], weighed, averaged)
+        return _bundle(first[pile], values[pile], weighed, averaged)
 
     parts = run_each(bundle_pile, list(filter(len, np.split(rows, edges[1:-1]))), threads)
     owners, bundled, totals = map(np.concatenate, zip(*parts))

@@ -1,7 +1,7 @@
 """Holding votes: searching for each query's neighbours, and sharing the vote out among them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +15,6 @@ from nearwise.voting.shares import NO_ROWS, Poll, open_poll
 # Is given a rule's index, some queries' positions, their poll under that rule, and the ballots on each
 # output. Called from several threads at once.
 Count = Callable[[int, Any, Poll, list[Ballots]], None]
-
-
-class _Bundled(NamedTuple):
-    counts: np.ndarray
-    bundles: list[Bundles]
 
 
 class Electorate:
@@ -40,16 +35,15 @@ class Electorate:
         targets, weights = targets[by_position], weights[by_position] if len(weights) else weights
         twins, outputs = snapshot.twins, range(targets.shape[1])
         if previous is not None and previous.snapshot.twins is twins and previous.averaged == averaged:
-            self._bundled: _Bundled = previous._bundled  # rows added since then have no twins
+            self._bundles: list[Bundles] = previous._bundles  # rows added since then have no twins
         else:
-            bundles = [bundle(twins, targets[:, output], weights, averaged, threads) for output in outputs]
-            self._bundled = _Bundled(np.bincount(twins.first, minlength=len(twins.first)), bundles)
+            self._bundles = [bundle(twins.first, values, weights, averaged, threads) for values in targets.T]
         self._single = [Ballots(targets, output, weights, NO_BUNDLES) for output in outputs]
-        self._grouped = [each._replace(bundles=of) for each, of in zip(self._single, self._bundled.bundles)]
+        self._grouped = [each._replace(bundles=of) for each, of in zip(self._single, self._bundles)]
 
     def voters(self, each_twin: bool) -> tuple[np.ndarray, list[Ballots]]:
         """How many twins each listed row stands for, and the ballots on each output."""
-        return (NO_ROWS, self._single) if each_twin else (self._bundled.counts, self._grouped)
+        return (NO_TWINS.copies, self._single) if each_twin else (self.snapshot.twins.copies, self._grouped)
 
     def vote(
         self,
