@@ -6,7 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from nearwise import Index, KNeighborsClassifier, KNeighborsClassifierCV, KNeighborsRegressor, NearestNeighbors
+from nearwise import (
+    Index,
+    KNeighborsClassifier,
+    KNeighborsClassifierCV,
+    KNeighborsRegressor,
+    NearestNeighbors,
+)
 from nearwise.search.arrays import read_only
 from nearwise.search.driver import Wanted, search
 

@@ -135,6 +135,16 @@ def test_auto_builds_once_single_queries_add_up():
     assert index.engine == "kd_tree"
 
 
+def test_outliers_do_not_multiply_the_blocks():
+    rows = np.random.default_rng(0).standard_t(1.5, (60_000, 24))
+    index = Index(rows, algorithm="brute")
+    index.query(rows[:1])
+    blocks = index._store.snapshot.engines(0, 5, 1)[0]._blocks
+    assert len(blocks.records) < 100
+    listed = [blocks.ids[start : start + count] for start, count in blocks.records[["start", "count"]]]
+    assert_array_equal(np.sort(np.concatenate(listed)), np.arange(len(rows)))
+
+
 @pytest.mark.parametrize(
     "kind",
     ["outliers", "rare flags", "wild scales", "heavy tails", "offset", "far clusters", "duplicates", "huger"],

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, kernel, subroutine
+from nearwise.runtime.jit import inline, kernel, spliced, subroutine
 from nearwise.runtime.vectors import (
     convert,
     item,
@@ -149,14 +149,14 @@ def _other_distance(formula: Formula, pair: Pair) -> float:
         return _mahalanobis(pair, formula.factor, peak)
     length = _minkowski(pair, formula.p, peak)
     if formula.kind == SQUARED_EUCLIDEAN and length:
-        return max(length * length, SAFE_LOW)  # SAFE_LOW marks an underflow, which callers refuse
+        return maximum(length * length, SAFE_LOW)  # SAFE_LOW marks an underflow, which callers refuse
     return length
 
 
-@inline
+@spliced
 def distance(formula: Formula, pair: Pair) -> float:
     kind = formula.kind
-    if kind in (EUCLIDEAN, COSINE, SQUARED_EUCLIDEAN):
+    if (kind == EUCLIDEAN) | (kind == COSINE) | (kind == SQUARED_EUCLIDEAN):
         squares = _fold(SQUARES, pair, formula.is_weighted or kind == COSINE)
         if kind == COSINE:
             # For unit vectors 1 - u.v is |u - v|²/2, which keeps its digits when they nearly agree.

@@ -46,12 +46,21 @@ def inline(function: F) -> F:
     return _helper(function, forceinline=True)
 
 
+def spliced(function: F) -> F:
+    """`inline`, for a helper that mostly calls large ones.
+
+    Numba compiles a function with all that it calls. Pasting this one into its callers beforehand
+    spares one such round.
+    """
+    return _helper(function, inline="always")
+
+
 def subroutine(function: F) -> F:
     """Compile a helper of kernels that is too large or too rarely run to be worth inlining."""
     return _helper(function)
 
 
-def _helper(function: F, **options: bool) -> F:
+def _helper(function: F, **options: Any) -> F:
     compiled = numba.njit(no_cpython_wrapper=True, **options, **_OPTIONS)(function)
     # Numba would compile it anew for each constant argument. LLVM folds those at no such cost.
     template = compiled.get_call_template

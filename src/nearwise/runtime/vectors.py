@@ -129,6 +129,12 @@ def load_like(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def per_cache_line(_: Any, array: Any) -> Any:
+    """How many of an array's values fill a cache line, as a constant: `itemsize` would cost a division."""
+    return types.int64(array), lambda *_: _I64(8 * LINE // array.dtype.bitwidth)
+
+
+@intrinsic
 def load_line(_: Any, array: Any, offset: Any) -> Any:
     """`load`, for as many lanes as fill a cache line."""
     return Vector(array.dtype, 8 * LINE // array.dtype.bitwidth)(array, types.intp), _emit_load

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nearwise.runtime.jit import inline
-from nearwise.runtime.vectors import LINE, prefetch
+from nearwise.runtime.vectors import LINE, per_cache_line, prefetch
 
 NO_SCALES = np.empty(0)
 _LARGEST_IN_MEMORY = 1 << 24  # bytes, of an array made from mapped rows
@@ -58,7 +58,7 @@ def scratch(count: int, dtype: Any) -> np.ndarray:
 @inline
 def prefetch_row(table: np.ndarray, row: int, lines: int) -> None:
     """Start to fetch up to `lines` cache lines from the start of a row, and its end."""
-    columns, per_line = table.shape[1], LINE // table.itemsize
+    columns, per_line = table.shape[1], per_cache_line(table)
     for column in range(0, min(columns, lines * per_line), per_line):
         prefetch(table, row * columns + column)
     prefetch(table, row * columns + columns - 1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.metrics.scorer import COSINE, Pair, distance
-from nearwise.runtime.jit import inline
+from nearwise.runtime.jit import inline, spliced
 from nearwise.runtime.vectors import item
 from nearwise.search.collector import Collector, keep, wants_all
 
@@ -77,7 +77,7 @@ class Engine(ABC):
 Rehearse = Callable[[Engine, np.ndarray, int], np.ndarray]
 
 
-@inline
+@spliced
 def offer(collector: Collector, roster: Roster, query: int, measured: float, row: int) -> None:
     """Hand a measured row, and its twins, to the collector."""
     while row >= 0 and measured <= item(collector.bounds, query):
@@ -102,6 +102,6 @@ def nominate_from(batch: Batch, query: int, row: int, values: np.ndarray, at: in
     offer(batch.collector, batch.roster, query, measured, row)
 
 
-@inline
+@spliced
 def nominate(batch: Batch, query: int, row: int) -> None:
     nominate_from(batch, query, row, batch.rows, row * batch.rows.shape[1], 1)

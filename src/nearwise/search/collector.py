@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.runtime.jit import inline, kernel
-from nearwise.runtime.vectors import item
+from nearwise.runtime.vectors import item, minimum
 from nearwise.search.ordering import (
     Entries,
     Sorter,
@@ -115,9 +115,9 @@ def keep(collector: Collector, query: int, distance: float, row: int) -> bool:
                 select(entries, first, first + size, first + room - 1)
                 size = room
             select(entries, first, first + size, first + k - 1)
-            size = min(size, room)
+            size = minimum(size, room)
     else:
-        size = min(size + 1, room)
+        size = minimum(size + 1, room)
         insert(entries, first, first + size - 1, (distance, row))
         k = _entries_for_k(collector, first, size)
     if 0 < k <= size:
@@ -143,7 +143,7 @@ def in_order(collector: Collector) -> Collector:
 def _sort_piles(collector: Collector, starts: np.ndarray, sorter: Sorter) -> None:
     for query in range(len(collector.sizes)):
         first, size = collector.starts[query], collector.sizes[query]
-        collector.sizes[query] = min(size, room_of(collector, query))
+        collector.sizes[query] = minimum(size, room_of(collector, query))
         sort_into(collector.entries, first, first + size, starts[query], sorter)
 
 

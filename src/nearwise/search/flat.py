@@ -1,20 +1,28 @@
 """The engine for batches too small to pay for a build: one pass over the rows, with the queries in panels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearwise.metrics.scorer import LANES, SQUARES, scoring_cost, term
 from nearwise.runtime.jit import inline, kernel, to_int
 from nearwise.runtime.threads import steps
-from nearwise.runtime.vectors import LINE, bits, convert, item, load_line, lowest_bit, store
-from nearwise.search.arrays import scratch
+from nearwise.runtime.vectors import LINE, bits, convert, item, load_line, lowest_bit, per_cache_line, store
+from nearwise.search.arrays import prefetch_row, read_only, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe, nominate
 from nearwise.search.panels import fold_in, key_limit, make_panels
-from nearwise.search.space import Points, Probes, Space, coordinates, padded, plain_points
+from nearwise.search.space import Points, Probes, Space, coordinates, is_clamped, padded, plain_points
 
 _ROWS = 4  # at once: with fewer, each step would wait for the one before
 _MOST_LANES = 16
+
+
+class _Stage(NamedTuple):
+    """Where the inner loop reads its points."""
+
+    copies: np.ndarray  # room for `_ROWS` of them
+    source: np.ndarray  # those, or the rows themselves
+    is_in_place: bool
 
 
 def flat_cost(rows: np.ndarray, queries: int) -> float:
@@ -44,26 +52,46 @@ class Flat(Engine):
         )
         limits = np.full(count + _MOST_LANES, -1, precision)  # no key passes in the lanes past the last query
         rows = scratch(_ROWS * padded(self._space.columns), precision).reshape(_ROWS, -1)
+        # Rows that are their own points are read in place. They are not clamped then, so no probe may be.
+        is_in_place = self._space.holds_rows and points.values.dtype == precision and not is_clamped(probes)
+        stage = _Stage(rows, points.values if is_in_place else read_only(rows), is_in_place)
         members = stripe.of(self._members)
         # Under a metric that only borrows its norm, a good share of the rows get measured.
         for some in steps(
             len(members), flat_cost(points.values, count) + 0.1 * count * scoring_cost(batch.formula)
         ):
-            _screen(points, members[some], panels.values, probes, batch, rows, limits)
+            _screen(points, members[some], panels.values, probes, batch, stage, limits)
 
 
 @inline
-def _passes(fold: int, panel: np.ndarray, lanes: int, columns: int, rows: np.ndarray, limits: Any) -> int:
-    """For each of the rows, `_MOST_LANES` bits: the queries of a panel that it may be in reach of."""
-    queries, stride = load_line(panel, 0), rows.shape[1]
-    a, b = term(fold, queries - item(rows, 0)), term(fold, queries - item(rows, stride))
-    c, d = term(fold, queries - item(rows, 2 * stride)), term(fold, queries - item(rows, 3 * stride))
+def _stage_row(stage: _Stage, points: Points, members: np.ndarray, first: int, place: int) -> int:
+    """Where in `stage.source` a member's point starts. Places past the last member repeat it."""
+    row, width = item(members, min(first + place, len(members) - 1)), stage.source.shape[1]
+    if stage.is_in_place:
+        return row * width
+    for column in range(0, width, LANES):
+        store(
+            stage.copies,
+            place * width + column,
+            convert(coordinates(points, row, column), stage.copies.dtype),
+        )
+    return place * width
+
+
+@inline
+def _passes(
+    fold: int, panel: np.ndarray, lanes: int, columns: int, rows: np.ndarray, at: Any, limits: Any
+) -> int:
+    """For each of the rows that start `at`, `_MOST_LANES` bits: the queries that it may be in reach of."""
+    queries = load_line(panel, 0)
+    a, b = term(fold, queries - item(rows, at[0])), term(fold, queries - item(rows, at[1]))
+    c, d = term(fold, queries - item(rows, at[2])), term(fold, queries - item(rows, at[3]))
     for column in range(1, columns):
         queries = load_line(panel, column * lanes)
-        a = fold_in(fold, a, queries - item(rows, column))
-        b = fold_in(fold, b, queries - item(rows, column + stride))
-        c = fold_in(fold, c, queries - item(rows, column + 2 * stride))
-        d = fold_in(fold, d, queries - item(rows, column + 3 * stride))
+        a = fold_in(fold, a, queries - item(rows, at[0] + column))
+        b = fold_in(fold, b, queries - item(rows, at[1] + column))
+        c = fold_in(fold, c, queries - item(rows, at[2] + column))
+        d = fold_in(fold, d, queries - item(rows, at[3] + column))
     return bits(a <= limits) | bits(b <= limits) << 16 | bits(c <= limits) << 32 | bits(d <= limits) << 48
 
 
@@ -74,24 +102,29 @@ def _screen(
     panels: np.ndarray,
     probes: Probes,
     batch: Batch,
-    rows: np.ndarray,
+    stage: _Stage,
     limits: np.ndarray,
 ) -> None:
-    (count, columns), bounds, width = probes.points.shape, batch.collector.bounds, LINE // rows.itemsize
+    (count, columns), bounds, rows = probes.points.shape, batch.collector.bounds, stage.source
+    width = per_cache_line(rows)
     for query in range(count):
         limits[query] = key_limit(probes, query, bounds[query])
     for member in range(0, len(members), _ROWS):
         held = min(_ROWS, len(members) - member)
-        for row in range(held):
-            for column in range(0, columns, LANES):
-                values = coordinates(points, item(members, member + row), column)
-                store(rows, row * rows.shape[1] + column, convert(values, rows.dtype))
+        at = (
+            _stage_row(stage, points, members, member, 0),
+            _stage_row(stage, points, members, member, 1),
+            _stage_row(stage, points, members, member, 2),
+            _stage_row(stage, points, members, member, 3),
+        )
+        for ahead in range(member + 2 * _ROWS, min(member + 3 * _ROWS, len(members)) if columns >= 16 else 0):
+            prefetch_row(points.values, item(members, ahead), 16)
         for first in range(0, count, width):
             panel, lanes = panels[first * columns :], min(width, count - first)
             if probes.fold == SQUARES:  # a loop of its own for the commonest norm
-                passed = _passes(SQUARES, panel, lanes, columns, rows, load_line(limits, first))
+                passed = _passes(SQUARES, panel, lanes, columns, rows, at, load_line(limits, first))
             else:
-                passed = _passes(probes.fold, panel, lanes, columns, rows, load_line(limits, first))
+                passed = _passes(probes.fold, panel, lanes, columns, rows, at, load_line(limits, first))
             while passed:
                 row, lane = divmod(lowest_bit(passed), _MOST_LANES)
                 passed &= passed - 1

@@ -37,13 +37,21 @@ def nearest(
             near, rows = near[found.starts // width], rows[found.starts // width]
         rows = snapshot.ids_of(rows)
         if own_ids is not None:
-            is_past_own = np.logical_or.accumulate(rows[:, :k] == own_ids[positions, None], axis=1)
-            near, rows = (np.where(is_past_own, each[:, 1:], each[:, :k]) for each in (near, rows))
+            near, rows = _without_own(near, rows, own_ids[positions])
         put_rows(distances, positions, near)
         put_rows(ids, positions, rows)
 
     search(snapshot, queries, Wanted(width), deliver, threads)
     return distances, ids
+
+
+def _without_own(near: np.ndarray, rows: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each list less its query's own row, or else its last. Only twins keep that from coming first."""
+    odd = np.flatnonzero(rows[:, 0] != own)
+    is_past_own = np.logical_or.accumulate(rows[odd, :-1] == own[odd, None], axis=1)
+    for each in (near, rows):
+        each[odd, 1:] = np.where(is_past_own, each[odd, 1:], each[odd, :-1])
+    return near[:, 1:], rows[:, 1:]
 
 
 def checked_radius(radius: Any, count: int) -> Any:

@@ -126,7 +126,7 @@ def sort_into(entries: Entries, start: int, stop: int, to: int, sorter: Sorter) 
         ends[_bucket(item(entries.distances, slot), least, scale) + np.uint64(1)] += 1
     fullest = filled = 0
     for bucket in range(buckets + 1):
-        fullest, filled = max(fullest, item(ends, bucket)), filled + item(ends, bucket)
+        fullest, filled = maximum(fullest, item(ends, bucket)), filled + item(ends, bucket)
         ends[np.uint64(bucket)] = filled
     for slot in range(start, stop):
         entry = get(entries, slot)

@@ -4,6 +4,7 @@ The panel of items `first` to ``first + count`` starts at offset ``first * colum
 and each of its columns is `count` long. Lanes past `count` read whatever follows, and are ignored.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearwise.metrics.scorer import SQUARES, combine, term
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import (
+    bits,
     convert,
     item,
     lane_numbers,
@@ -20,15 +22,16 @@ from nearwise.runtime.vectors import (
     maximum,
     minimum,
     multiply_add,
-    prefetch,
     smallest,
     splat,
     where,
 )
 from nearwise.search.arrays import allocate
-from nearwise.search.space import Points, Probes, coordinate, reach
+from nearwise.search.space import Points, Probes, coordinate, fetch_ahead, reach
 
 WIDTH = 32
+NO_LIMIT = np.float32(np.inf)
+_STRETCH = 16  # columns. Keys only grow, so after each stretch a panel may be given up
 
 
 class Panels(NamedTuple):
@@ -54,13 +57,18 @@ def make_panels(points: Points, ids: np.ndarray, starts: np.ndarray, dtype: Any,
     return panels
 
 
+def join_panels(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The `values` of several sets of panels, end to end."""
+    return np.concatenate([*(part[:-WIDTH] for part in parts[:-1]), parts[-1]])
+
+
 @kernel
 def _fill(points: Points, ids: np.ndarray, starts: np.ndarray, begin: int, end: int, panels: Panels) -> None:
     columns = len(points.column_scales)
     for panel in range(begin, end):
         first, count = starts[panel], starts[panel + 1] - starts[panel]
         for lane in range(count):
-            prefetch(points.values, item(ids, min(first + lane + 16, len(ids) - 1)) * columns)
+            fetch_ahead(points, ids, first + lane)
             row = item(ids, first + lane)
             for column in range(columns):
                 panels.values[np.uint64(first * columns + column * count + lane)] = coordinate(
@@ -85,42 +93,48 @@ def fold_in(fold: int, keys: Any, differences: Any) -> Any:
 
 
 @inline
-def _fold_points(fold: int, values: np.ndarray, first: int, count: int, probe: np.ndarray) -> Any:
-    keys = splat(probe.dtype.type(0), WIDTH)
-    for column in range(len(probe)):
-        coordinates = convert(load(values, first * len(probe) + column * count, WIDTH), probe.dtype)
-        keys = fold_in(fold, keys, coordinates - probe[column])
-    return convert(keys, np.float32)
+def _fold_points(fold: int, values: np.ndarray, first: int, count: int, probe: np.ndarray, limit: Any) -> Any:
+    keys, start = splat(probe.dtype.type(0), WIDTH), 0
+    while True:
+        for column in range(start, min(start + _STRETCH, len(probe))):
+            coordinates = convert(load(values, first * len(probe) + column * count, WIDTH), probe.dtype)
+            keys = fold_in(fold, keys, coordinates - item(probe, column))
+        start += _STRETCH
+        if start >= len(probe) or not bits(keys <= limit):
+            return convert(keys, np.float32)
 
 
 @inline
 def _fold_boxes(
-    fold: int, lows: np.ndarray, highs: np.ndarray, first: int, count: int, probe: np.ndarray
+    fold: int, lows: np.ndarray, highs: np.ndarray, first: int, count: int, probe: np.ndarray, limit: Any
 ) -> Any:
-    keys = splat(probe.dtype.type(0), WIDTH)
-    for column in range(len(probe)):
-        at = first * len(probe) + column * count
-        nearest = minimum(maximum(load(lows, at, WIDTH), probe[column]), load(highs, at, WIDTH))
-        keys = fold_in(fold, keys, nearest - probe[column])
-    return convert(keys, np.float32)
+    keys, start = splat(probe.dtype.type(0), WIDTH), 0
+    while True:
+        for column in range(start, min(start + _STRETCH, len(probe))):
+            at, value = first * len(probe) + column * count, item(probe, column)
+            nearest = minimum(maximum(load(lows, at, WIDTH), value), load(highs, at, WIDTH))
+            keys = fold_in(fold, keys, nearest - value)
+        start += _STRETCH
+        if start >= len(probe) or not bits(keys <= limit):
+            return convert(keys, np.float32)
 
 
 @inline
-def point_keys(fold: int, values: np.ndarray, first: int, count: int, probe: np.ndarray) -> Any:
-    """The key of each point in a panel."""
+def point_keys(fold: int, values: np.ndarray, first: int, count: int, probe: np.ndarray, limit: Any) -> Any:
+    """The key of each point in a panel. If all are above `limit`, they may fall short of their values."""
     if fold == SQUARES:  # a loop of its own for the commonest norm
-        return _fold_points(SQUARES, values, first, count, probe)
-    return _fold_points(fold, values, first, count, probe)
+        return _fold_points(SQUARES, values, first, count, probe, limit)
+    return _fold_points(fold, values, first, count, probe, limit)
 
 
 @inline
 def box_keys(
-    fold: int, lows: np.ndarray, highs: np.ndarray, first: int, count: int, probe: np.ndarray
+    fold: int, lows: np.ndarray, highs: np.ndarray, first: int, count: int, probe: np.ndarray, limit: Any
 ) -> Any:
-    """The key of the nearest point of each box."""
+    """The key of the nearest point of each box. `limit` is as for `point_keys`."""
     if fold == SQUARES:
-        return _fold_boxes(SQUARES, lows, highs, first, count, probe)
-    return _fold_boxes(fold, lows, highs, first, count, probe)
+        return _fold_boxes(SQUARES, lows, highs, first, count, probe, limit)
+    return _fold_boxes(fold, lows, highs, first, count, probe, limit)
 
 
 @inline

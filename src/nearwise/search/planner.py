@@ -119,8 +119,8 @@ class Planner:
             self.engine = gpu.Gpu(space, self._members, gpu.open_device(self._settings.device))
         elif algorithm in ("kd_tree", "ball_tree"):
             self.engine = Tree(space, self._members, threads, balls=algorithm == "ball_tree")
-        elif algorithm != "brute" and self._does_tree_win(space, k, rehearse):
-            self.engine = Tree(space, self._members, threads)
+        elif algorithm != "brute" and (nodes := self._nodes_if_tree_wins(space, k, rehearse)) is not None:
+            self.engine = Tree(space, self._members, threads, nodes_per_query=nodes)
         else:
             self._build_screen(space, k, threads)
 
@@ -134,14 +134,17 @@ class Planner:
             self.engine = Screen(projected or space, self._members, threads)
         self._projectable = space if can_project else None
 
-    def _does_tree_win(self, space: Space, k: int, rehearse: Rehearse) -> bool:
-        """Try trees on two small samples, and extrapolate how their work grows with the rows."""
+    def _nodes_if_tree_wins(self, space: Space, k: int, rehearse: Rehearse) -> float | None:
+        """How many nodes a query would open, or None if the screen is faster.
+
+        Tries trees on two small samples, and extrapolates how their work grows with the rows.
+        """
         is_costly = space.columns > _WIDE and self._rows.nbytes > _LARGEST_WIDE_TREE
         if is_costly or not _ALWAYS_TREE < space.columns <= _NEVER_TREE:
-            return space.columns <= _ALWAYS_TREE
+            return math.inf if space.columns <= _ALWAYS_TREE else None
         count, pair = len(self._members), pair_cost(best_layout(space.fold), space.columns)
         if space.columns > _ALWAYS_TRIED and count * pair < _NOT_WORTH_A_TRIAL:
-            return False
+            return None
         large = min(count, max(1024, min(count // 16, 16384)))
         shuffled = np.random.default_rng(0).choice(self._members, large, replace=False)
         trials = shuffled[:_TRIAL_QUERIES]
@@ -155,4 +158,4 @@ class Planner:
         nodes = opened[1] * (count / large) ** (growth * (0.6 + 0.4 * growth))
         screened = min(count, 3000 + 8 * WIDTH * nodes)
         screen_cost = 1000 + 80 * k + screened * pair
-        return nodes * tree.node_cost() < screen_cost
+        return nodes if nodes * tree.node_cost() < screen_cost else None

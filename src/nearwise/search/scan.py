@@ -4,6 +4,7 @@ import numpy as np
 
 from nearwise.metrics.scorer import Formula, scoring_cost
 from nearwise.runtime.jit import kernel, to_int
+from nearwise.runtime.vectors import minimum
 from nearwise.search.arrays import prefetch_row
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe, nominate
 
@@ -30,7 +31,7 @@ def _scan(members: np.ndarray, batch: Batch) -> None:
     stretch = 1 + _STRETCH_BYTES // (batch.rows.shape[1] * batch.rows.itemsize)
     for first in range(0, len(members), stretch):
         for query in range(len(batch.queries)):
-            for member in range(first, min(first + stretch, len(members))):
+            for member in range(first, minimum(first + stretch, len(members))):
                 nominate(batch, query, to_int(members[np.uint64(member)]))
 
 
@@ -38,5 +39,5 @@ def _scan(members: np.ndarray, batch: Batch) -> None:
 def nominate_pairs(queries: np.ndarray, rows: np.ndarray, batch: Batch) -> None:
     """For engines whose screen runs elsewhere: nominate each row to the query beside it."""
     for pair in range(len(rows)):
-        prefetch_row(batch.rows, rows[min(pair + 4, len(rows) - 1)], 8)
+        prefetch_row(batch.rows, rows[minimum(pair + 4, len(rows) - 1)], 8)
         nominate(batch, queries[pair], to_int(rows[pair]))

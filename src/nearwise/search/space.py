@@ -15,7 +15,7 @@ from nearwise.metrics.scorer import LANES, LARGEST, MAGNITUDES, MISMATCHES, SAFE
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import convert, item, load, load_first, maximum, minimum
-from nearwise.search.arrays import NO_SCALES, allocate, read_only
+from nearwise.search.arrays import NO_SCALES, allocate, prefetch_row, read_only
 
 # Coordinates are clamped here, so that sums of squares fit float32. Clamping brings no two points
 # farther apart, so lower bounds survive it. Below the floor, squares underflow.
@@ -40,6 +40,11 @@ class Probes(NamedTuple):
     stretch: float
     rooted: bool  # the metric grows as the square of the norm
     fold: int
+
+
+def is_clamped(probes: Probes) -> bool:
+    """Whether any probe met the ceiling. If none did, the rows need no clamping either."""
+    return bool(np.abs(probes.points).max() >= CEILING)
 
 
 def plain_points(values: np.ndarray) -> Points:
@@ -73,6 +78,13 @@ def coordinates(points: Points, row: int, column: int) -> Any:
     if len(points.row_scales):
         values *= item(points.row_scales, row)
     return minimum(maximum(values * scales, -CEILING), CEILING)
+
+
+@inline
+def fetch_ahead(points: Points, ids: np.ndarray, position: int) -> None:
+    """Start to fetch a point that is a little further on in `ids`."""
+    upcoming = position + 2 + 1024 // (len(points.column_scales) + 64)
+    prefetch_row(points.values, item(ids, min(upcoming, len(ids) - 1)), 16)
 
 
 @inline

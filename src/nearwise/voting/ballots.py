@@ -6,7 +6,7 @@ import numpy as np
 
 from nearwise.runtime.jit import inline
 from nearwise.runtime.threads import run_each
-from nearwise.runtime.vectors import item, prefetch
+from nearwise.runtime.vectors import item, maximum, minimum, prefetch
 from nearwise.search.dealing import deal
 from nearwise.search.ragged import starts_of
 from nearwise.voting.shares import Poll
@@ -89,7 +89,7 @@ def _without(bundles: Bundles, value: float, weight: float, own: tuple[float, fl
     rest = weight - own_weight
     if bundles.is_averaged and rest > 0:
         return value + (value - own_value) * own_weight / rest, rest
-    return value, max(rest, 0.0) if value == own_value or bundles.is_averaged else weight
+    return value, maximum(rest, 0.0) if value == own_value or bundles.is_averaged else weight
 
 
 class Box(NamedTuple):
@@ -119,7 +119,7 @@ def _drop(box: Box, count: int, value: float, weight: float, distance: float) ->
 def cast(poll: Poll, query: int, ballots: Ballots, box: Box) -> int:
     """Put a query's ballots in the box, each weighted by its row's share. Returns how many there are."""
     bundles, first, count = ballots.bundles, poll.found.starts[query], 0
-    ahead = min(query + 2, len(poll.voters) - 1)  # targets lie far apart in memory: ask early
+    ahead = minimum(query + 2, len(poll.voters) - 1)  # targets lie far apart in memory: ask early
     for entry in range(poll.found.starts[ahead], poll.found.starts[ahead] + poll.voters[ahead]):
         prefetch(ballots.targets, item(poll.found.rows, entry) * ballots.targets.shape[1])
     for entry in range(first, first + poll.voters[query]):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.runtime.jit import inline, kernel, to_int
-from nearwise.runtime.vectors import item
+from nearwise.runtime.vectors import item, maximum, minimum
 from nearwise.search.driver import TIE_TOLERANCE
 from nearwise.voting.ballots import Ballots, Box, cast, row_ballot
 from nearwise.voting.shares import Poll
@@ -43,7 +43,7 @@ def _winner(box: Box, candidates: int, totals: np.ndarray, lead: float, nearest_
         if totals[label] >= lead - abs(lead) * TIE_TOLERANCE:
             totals[label] = lead
             if box.distances[candidate] <= within:
-                winner = min(winner, label)
+                winner = minimum(winner, label)
                 if nearest_wins and within == np.inf:
                     within = box.distances[candidate] * (1.0 + TIE_TOLERANCE)
     return winner
@@ -82,7 +82,7 @@ def elect(
         for candidate in range(candidates):
             label = to_int(box.values[candidate])
             totals[label] *= _class_weight(poll, query, ballots, classes, label)
-            votes, lead = votes + totals[label], max(lead, totals[label])
+            votes, lead = votes + totals[label], maximum(lead, totals[label])
         winners[query] = _winner(box, candidates, totals, lead, classes.nearest_wins)
         if not 0.0 < abs(votes) < np.inf:
             winners[query], all_decided = NO_WINNER, False
@@ -141,8 +141,8 @@ def summarise(poll: Poll, ballots: Ballots, quantile: float, box: Box, results: 
             results[query] = (products[0] + products[1]) / whole
         else:
             # Where the quantile falls just between two values, take their midpoint, as a median does.
-            low = _first_reaching(box, count, max(quantile - TIE_TOLERANCE, TIE_TOLERANCE) * whole)
-            high = _first_reaching(box, count, min(quantile + TIE_TOLERANCE, 1.0 - TIE_TOLERANCE) * whole)
+            low = _first_reaching(box, count, maximum(quantile - TIE_TOLERANCE, TIE_TOLERANCE) * whole)
+            high = _first_reaching(box, count, minimum(quantile + TIE_TOLERANCE, 1.0 - TIE_TOLERANCE) * whole)
             results[query] = 0.5 * low + 0.5 * high
         all_finite &= np.isfinite(results[query])
     return all_finite

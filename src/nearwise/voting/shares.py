@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.runtime.jit import inline, kernel
-from nearwise.runtime.vectors import item
+from nearwise.runtime.vectors import item, minimum
 from nearwise.search.driver import TIE_TOLERANCE, Found
 from nearwise.voting.weights import weight
 
@@ -60,7 +60,7 @@ def _last_place(poll: Poll, first: int, stop: int, k: int) -> tuple[float, int, 
         last += 1
         nearest = nearest if filled else item(poll.found.distances, last)
         filled += item(poll.copies, last)
-    return nearest, last, min(filled, k)
+    return nearest, last, minimum(filled, k)
 
 
 @kernel
@@ -79,7 +79,7 @@ def share_out(poll: Poll, k: int, share_ties: bool, weighting: int, given: np.nd
         pot, tied = 0.0, 0
         while entry <= last or (entry < stop and item(distances, entry) <= highest_tied):
             distance, rows = item(distances, entry), item(copies, entry)
-            taken = min(rows, places_left)
+            taken = minimum(rows, places_left)
             places_left -= taken
             worth = 0.0
             if taken:
@@ -90,7 +90,7 @@ def share_out(poll: Poll, k: int, share_ties: bool, weighting: int, given: np.nd
                 )
             shares[np.uint64(entry)] = worth
             if distance >= lowest_tied:
-                first_tied, pot, tied = min(first_tied, entry), pot + worth * taken, tied + rows
+                first_tied, pot, tied = minimum(first_tied, entry), pot + worth * taken, tied + rows
             entry += 1
         poll.voters[query] = entry - first
         for each in range(first_tied, entry):

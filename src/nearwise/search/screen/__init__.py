@@ -10,6 +10,7 @@ the bound by more than that cannot be a neighbour. docs/screen.md gives the proo
 - `blocks`: sorting rows into blocks and rounding them
 - `limits`: rounding a query for a block, and the score past which a row is out
 - `sweep`: passing a batch of queries over the blocks
+- `backlog`: unlikely survivors among wide rows, set aside until the bounds have settled
 - `recheck`: a second screen for wide rows, in float32
 - `projection`: screening wide rows on their principal axes alone
 """

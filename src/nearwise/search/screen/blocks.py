@@ -11,19 +11,17 @@ from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, maximum
 from nearwise.search.arrays import allocate
 from nearwise.search.panels import WIDTH, make_panels
-from nearwise.search.partition import partition
 from nearwise.search.screen.codes import (
     DRIFT,
     FINEST_STEP,
     Coder,
     encode,
-    fetch_ahead,
     new_coder,
     read_offsets,
 )
 from nearwise.search.screen.survey import survey
 from nearwise.search.screen.tiles import Layout, fold_of
-from nearwise.search.space import Points, Space, plain_points
+from nearwise.search.space import Points, Space, fetch_ahead, plain_points
 
 LARGEST_SCORE = 32767
 
@@ -64,8 +62,7 @@ def build_blocks(
     layout: Layout, space: Space, members: np.ndarray, largest: int, threads: int
 ) -> tuple[Blocks, Outlines]:
     points, columns = space.points, space.columns
-    ids, edges, _ = partition(points, members, largest, threads)
-    starts, stops, centres, lows, highs, steps = survey(layout, points, ids, edges, threads)
+    ids, (starts, stops, centres, lows, highs, steps) = survey(layout, points, members, largest, threads)
     if layout.fold != SQUARES:  # only differences of codes matter here, so the box should fill their range
         steps = (highs - lows).max(axis=1) / (2 * layout.largest_code)
         centres[:, :columns] = (lows + layout.largest_code * steps[:, None])[:, :columns]
@@ -84,7 +81,7 @@ def build_blocks(
         coder, squares = new_coder(layout, columns), np.empty(largest + unit)
         _round_blocks(layout, points, blocks, some.start, some.stop, coder, squares)
 
-    run_blocks(round_blocks, len(records), (10.0 + 0.8 * columns) * len(ids) / len(records), threads)
+    run_blocks(round_blocks, len(records), (10.0 + 0.8 * columns) * len(members) / len(records), threads)
 
     everyone = np.arange(len(records), dtype=np.int32)
     panel_starts = np.append(np.arange(0, len(records), WIDTH), len(records))

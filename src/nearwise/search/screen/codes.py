@@ -14,7 +14,6 @@ from nearwise.metrics.scorer import LANES, LARGEST, SQUARES, combine, term
 from nearwise.runtime.jit import inline
 from nearwise.runtime.vectors import (
     convert,
-    item,
     largest,
     load,
     magnitude,
@@ -25,7 +24,7 @@ from nearwise.runtime.vectors import (
     store,
     total,
 )
-from nearwise.search.arrays import prefetch_row, scratch
+from nearwise.search.arrays import scratch
 from nearwise.search.panels import key_error
 from nearwise.search.screen.tiles import Layout, fold_of
 from nearwise.search.space import Points, coordinates, padded
@@ -72,22 +71,16 @@ def read_offsets(points: Points, row: int, centre: Any, offsets: np.ndarray) -> 
 
 
 @inline
-def fetch_ahead(points: Points, ids: np.ndarray, position: int) -> None:
-    """Start to fetch a point that is a little further on in `ids`."""
-    upcoming = position + 2 + 1024 // (len(points.column_scales) + 64)
-    prefetch_row(points.values, item(ids, min(upcoming, len(ids) - 1)), 16)
-
-
-@inline
 def smallest_step(layout: Layout, offsets: np.ndarray) -> float:
     """The smallest size of one code at which the offsets fit the layout."""
     peaks, longest = splat(np.float32(0), LANES), np.float32(0)
-    for first in range(0, len(offsets), layout.segment):
+    first = 0
+    while first < len(offsets):  # a range with this step would start with a division
         squares = splat(np.float32(0), LANES)
         for column in range(first, min(first + layout.segment, len(offsets)), LANES):
             values = load(offsets, column, LANES)
             peaks, squares = maximum(peaks, magnitude(values)), multiply_add(values, values, squares)
-        longest = maximum(longest, total(squares))
+        longest, first = maximum(longest, total(squares)), first + layout.segment
     return maximum(
         largest(peaks) * (1.0 / layout.largest_code), math.sqrt(longest) * (1.0 / layout.longest_segment)
     )

@@ -8,6 +8,7 @@ from nearwise.search.arrays import allocate, scratch
 from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
+from nearwise.search.screen.backlog import is_filling_up, new_backlog, work_off
 from nearwise.search.screen.blocks import build_blocks
 from nearwise.search.screen.codes import new_coder
 from nearwise.search.screen.limits import SEAT
@@ -66,16 +67,17 @@ class Screen(Engine):
         homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
         space, located = self._workspace(batch), plain_points(probes.points)
         visit_cost = queries * self._widest * pair_cost(self._layout, self.space.columns)
-        work = [
-            sweep(
-                self._layout, self._blocks, visits[some], gaps, homes, at_home, probes, located, batch, space
-            )
-            for visits, at_home in ((np.unique(homes), True), (outwards, False))
-            for some in steps(len(visits), visit_cost)
-        ]
-        self.scored_per_query, self.nominated_per_query = (
-            stripe.among * sum(each) / queries for each in zip(*work)
-        )
+        layout, blocks, work = self._layout, self._blocks, np.zeros(2)
+        for visits, at_home in ((np.unique(homes), True), (outwards, False)):
+            for some in steps(len(visits), visit_cost):
+                if is_filling_up(space.backlog):
+                    work[1] += work_off(space.backlog, space.limits, space.recheck, batch)
+                work += sweep(
+                    layout, blocks, visits[some], gaps, homes, at_home, probes, located, batch, space
+                )
+        if space.backlog.size[0]:
+            work[1] += work_off(space.backlog, space.limits, space.recheck, batch)
+        self.scored_per_query, self.nominated_per_query = (stripe.among * work / queries).tolist()
 
     def _workspace(self, batch: Batch) -> Workspace:
         coder = new_coder(self._layout, self.space.columns)
@@ -92,6 +94,8 @@ class Screen(Engine):
             tile,
             scratch(QUERIES, SEAT),
             np.empty(self._widest, np.int64),
+            scratch(self._widest // WIDTH, np.int64),
             np.empty(len(batch.queries), np.float32),
             locate_for_recheck(self.space.source, batch),
+            new_backlog(self.space, len(batch.queries)),
         )

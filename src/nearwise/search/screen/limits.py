@@ -82,3 +82,24 @@ def largest_key(layout: Layout, block: Any, seat: Any, reach: float, segments: i
     # Shifting a segment's dot product rounds it down, and so raises the key by less than 1.
     limit = limit * block.per_score + (segments if fold == SQUARES else 1e-3)
     return math.floor(max(min(limit, LARGEST_SCORE), -LARGEST_SCORE - 1.0))
+
+
+# The rest is for dot products alone.
+
+
+@inline
+def likely_key(block: Any, seat: Any, reach: float) -> int:
+    """The key of a row that is `reach` from the query, if rounding has moved neither. Proves nothing."""
+    key = 0.5 * seat.shrink * block.per_score * ((reach * block.per_step) ** 2 - seat.code_squares)
+    return math.ceil(max(min(key, LARGEST_SCORE), -LARGEST_SCORE - 1.0))
+
+
+@inline
+def least_squares(block: Any, seat: Any, reach: float, below: int) -> float:
+    """At most the squared distance of a row whose key is `below` under the `largest_key` for `reach`.
+
+    As the reach shortens, both bounds there fall by at least half the fall in its square. The limit was
+    rounded down by less than 1, and must not have been clamped at `LARGEST_SCORE`.
+    """
+    per_square = 0.5 * seat.shrink * block.per_score * block.per_step**2
+    return reach * reach * (1.0 / MARGIN) - (below + 1) * (MARGIN / per_square)

@@ -21,7 +21,7 @@ from nearwise.runtime.vectors import (
 )
 from nearwise.search.batch import Batch
 from nearwise.search.panels import WIDTH, key_limit
-from nearwise.search.space import CEILING, Probes, Space
+from nearwise.search.space import Probes, Space, is_clamped
 
 _FEWEST_COLUMNS = 128
 _NO_PROBES = Probes(np.empty((0, 0), np.float32), np.empty(0), 1.0, False, SQUARES)
@@ -34,12 +34,14 @@ def locate_for_recheck(space: Space, batch: Batch) -> Probes:
     if not is_plain or space.fold != SQUARES or space.columns < _FEWEST_COLUMNS:
         return _NO_PROBES
     probes = space.locate(batch.queries, np.float32)
-    return probes if np.abs(probes.points).max() < CEILING else _NO_PROBES  # rows are not clamped here
+    return _NO_PROBES if is_clamped(probes) else probes
 
 
 @inline
-def is_out_of_reach(probes: Probes, batch: Batch, query: int, row: int, next_row: int) -> bool:
-    """Also starts to fetch `next_row`."""
+def is_out_of_reach(
+    probes: Probes, batch: Batch, query: int, row: int, next_query: int, next_row: int
+) -> bool:
+    """Also starts to fetch the next pair."""
     columns = probes.points.shape[1]
     scale = item(batch.row_scales, row) if len(batch.row_scales) else 1.0
     if not columns or not 1e-30 < scale < 1e30:
@@ -49,6 +51,8 @@ def is_out_of_reach(probes: Probes, batch: Batch, query: int, row: int, next_row
         column = min(step, columns - WIDTH)  # the last step overlaps the one before
         prefetch(batch.rows, next_row * columns + column)
         prefetch(batch.rows, next_row * columns + column + WIDTH // 2)
+        prefetch(probes.points, next_query * columns + column)
+        prefetch(probes.points, next_query * columns + column + WIDTH // 2)
         values = convert(load(batch.rows, row * columns + column, WIDTH), np.float32)
         differences = values * scale - load(probes.points, query * columns + column, WIDTH)
         if column < step:

@@ -1,6 +1,8 @@
 """Finding the centre, box and step of each part of the rows.
 
 A part with outliers is split into shells, so that a few far rows do not coarsen the codes of the rest.
+Each query is rounded anew for each part, so the outer shells, and small cores, are pooled, and
+cut up afresh.
 """
 
 from typing import NamedTuple
@@ -13,13 +15,16 @@ from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import item, load, maximum, minimum, splat, store
 from nearwise.search.arrays import scratch
 from nearwise.search.panels import WIDTH
-from nearwise.search.screen.codes import DRIFT, fetch_ahead, read_offsets, smallest_step
+from nearwise.search.partition import partition
+from nearwise.search.screen.codes import DRIFT, read_offsets, smallest_step
 from nearwise.search.screen.tiles import Layout
-from nearwise.search.space import Points, coordinates, padded
+from nearwise.search.space import Points, coordinates, fetch_ahead, padded
 
 # In multiples of the average distance from a part's centre: a part with a row beyond the first loses
 # its rows beyond the second to a part of their own.
 _OUTLYING, _OUTER = 3.0, 2.0
+_POOLINGS = 3
+_SMALL_CORE = 16  # times fewer rows than the largest part
 
 
 class Survey(NamedTuple):
@@ -33,21 +38,33 @@ class Survey(NamedTuple):
     steps: np.ndarray  # the smallest at which all its rows fit the layout
 
 
-def survey(layout: Layout, points: Points, ids: np.ndarray, edges: np.ndarray, threads: int) -> Survey:
-    """Survey the parts between `edges`, in any order. Splitting one reorders its `ids`."""
-    starts, stops, rounds = edges[:-1], edges[1:], []
-    while len(starts):
-        parts, middles = _survey_once(layout, points, ids, starts, stops, threads)
-        is_split = middles < stops
-        rounds.append([field[~is_split] for field in parts])
-        starts, stops = (
-            np.append(starts[is_split], middles[is_split]),
-            np.append(middles[is_split], stops[is_split]),
-        )
+def survey(
+    layout: Layout, points: Points, members: np.ndarray, largest: int, threads: int
+) -> tuple[np.ndarray, Survey]:
+    """Cut `members` into parts of at most `largest` rows. Returns the ids that their spans refer to."""
+    ids, rounds = members[:0], []
+    for poolings_left in reversed(range(_POOLINGS + 1)):
+        more, edges, _ = partition(points, members, largest, threads)
+        starts, stops, pool = len(ids) + edges[:-1], len(ids) + edges[1:], []
+        ids = np.concatenate([ids, more]) if len(ids) else more
+        while len(starts):
+            parts, middles = _survey_once(layout, points, ids, starts, stops, threads)
+            is_split = middles < stops
+            rounds.append([field[~is_split] for field in parts])
+            starts, middles, stops = starts[is_split], middles[is_split], stops[is_split]
+            if poolings_left:
+                middles = np.where(middles - starts < largest // _SMALL_CORE, starts, middles)
+                pool += [ids[middle:stop] for middle, stop in zip(middles, stops)]
+                starts, stops = starts[starts < middles], middles[starts < middles]
+            else:
+                starts, stops = np.append(starts, middles), np.append(middles, stops)
+        if not pool:
+            break
+        members = np.concatenate(pool)
     parts = Survey(*map(np.concatenate, zip(*rounds)))
     # The kernel found the corners as float32 offsets, which may even have underflowed: round them outwards.
     below, above = (DRIFT * np.abs(each, dtype=float) + 2.0**-149 for each in (parts.lows, parts.highs))
-    return parts._replace(
+    return ids, parts._replace(
         lows=np.nextafter(parts.centres + (parts.lows - below), -np.inf),
         highs=np.nextafter(parts.centres + (parts.highs + above), np.inf),
     )

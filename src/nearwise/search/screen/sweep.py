@@ -21,10 +21,11 @@ from nearwise.runtime.vectors import (
 )
 from nearwise.search.arrays import prefetch_row
 from nearwise.search.batch import Batch, nominate
-from nearwise.search.panels import WIDTH, box_keys, key_limit, point_keys
+from nearwise.search.panels import NO_LIMIT, WIDTH, box_keys, key_limit, point_keys
+from nearwise.search.screen.backlog import Backlog, has_room, set_aside
 from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
 from nearwise.search.screen.codes import Coder, read_offsets
-from nearwise.search.screen.limits import largest_key, seat_query
+from nearwise.search.screen.limits import largest_key, least_squares, likely_key, seat_query
 from nearwise.search.screen.recheck import is_out_of_reach
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, fold_of, scaled_down, score_rows
 from nearwise.search.space import Points, Probes, reach
@@ -35,8 +36,10 @@ class Workspace(NamedTuple):
     queries: Queries
     seats: np.ndarray  # one for each place in the tile
     survivors: np.ndarray  # of one query in one block
+    runs: np.ndarray  # of `WIDTH` rows with a survivor: the first row, above a bit for each
     limits: np.ndarray  # each query's current `key_limit`
     recheck: Probes
+    backlog: Backlog
 
 
 @kernel
@@ -48,8 +51,10 @@ def measure_blocks(
         lanes = min(WIDTH, count - first)
         for query in range(len(gaps)):
             probe, at = probes.points[query], query * gaps.shape[1] + first
-            store(gaps, at, box_keys(probes.fold, outlines.lows, outlines.highs, first, lanes, probe))
-            store(to_centres, at, point_keys(probes.fold, outlines.centres, first, lanes, probe))
+            store(
+                gaps, at, box_keys(probes.fold, outlines.lows, outlines.highs, first, lanes, probe, NO_LIMIT)
+            )
+            store(to_centres, at, point_keys(probes.fold, outlines.centres, first, lanes, probe, NO_LIMIT))
 
 
 @inline
@@ -92,19 +97,49 @@ def _first_cut(keys: np.ndarray, count: int, least: Any, limit: int, k: int) -> 
 
 
 @inline
-def _gather(blocks: Blocks, block: Any, keys: Any, done: int, cut: int, batch: Batch, out: np.ndarray) -> int:
-    """List the rows whose keys are above `done` and at most `cut`, and start to fetch them."""
-    found = 0
-    for first in range(0, block.padded, WIDTH):
+def _gather(
+    blocks: Blocks, block: Any, keys: Any, done: int, cut: int, likely: int, batch: Batch, space: Workspace
+) -> int:
+    """List the rows whose keys are above `done` and at most `cut`. Start to fetch those up to `likely`."""
+    found = runs = 0
+    for first in range(0, block.padded, WIDTH):  # without a branch: no predictor can tell which runs pass
         passed = bits(load(keys, first, WIDTH) <= cut)
+        space.runs[np.uint64(runs)] = first << WIDTH | passed
+        runs += passed != 0
+    for run in range(runs):
+        first, passed = item(space.runs, run) >> WIDTH, item(space.runs, run) & ((1 << WIDTH) - 1)
         while passed:
             row = first + lowest_bit(passed)
             passed &= passed - 1
             if row < block.count and item(keys, row) > done:
-                prefetch_row(batch.rows, item(blocks.ids, block.start + row), 3)
-                out[np.uint64(found)] = row
+                if item(keys, row) <= likely:
+                    prefetch_row(batch.rows, item(blocks.ids, block.start + row), 3)
+                space.survivors[np.uint64(found)] = row
                 found += 1
     return found
+
+
+@inline
+def _set_aside_unlikely(
+    blocks: Blocks,
+    block: Any,
+    place: int,
+    radius: float,
+    likely: int,
+    limit: int,
+    count: int,
+    space: Workspace,
+) -> int:
+    """Move the survivors with keys above `likely` to the backlog. Returns how many are left."""
+    seat, keys, left = space.seats[place], space.queries.scores[place], 0
+    for at in space.survivors[:count]:
+        if item(keys, at) <= likely:
+            space.survivors[np.uint64(left)] = at
+            left += 1
+        else:
+            floor = least_squares(block, seat, radius, limit - item(keys, at))
+            set_aside(space.backlog, seat.query, to_int(item(blocks.ids, block.start + at)), floor)
+    return left
 
 
 @inline
@@ -122,7 +157,14 @@ def _nominate_survivors(
     nominated, done = 0, -LARGEST_SCORE - 2
     cut = _first_cut(keys, block.padded, least, limit, batch.collector.k)
     while done < limit:
-        survivors = _gather(blocks, block, keys, done, cut, batch, space.survivors)
+        radius = reach(probes, query, bound)
+        can_wait = (
+            fold_of(layout) == SQUARES and limit < LARGEST_SCORE and has_room(space.backlog, block.count)
+        )
+        likely = likely_key(block, seat, radius) if can_wait else limit
+        survivors = _gather(blocks, block, keys, done, cut, likely, batch, space)
+        if can_wait:
+            survivors = _set_aside_unlikely(blocks, block, place, radius, likely, limit, survivors, space)
         for survivor in range(survivors):
             at, following = (
                 item(space.survivors, survivor),
@@ -131,7 +173,7 @@ def _nominate_survivors(
             if item(keys, at) <= limit:
                 nominated += 1
                 row, next_row = item(blocks.ids, block.start + at), item(blocks.ids, block.start + following)
-                if is_out_of_reach(space.recheck, batch, query, row, next_row):
+                if is_out_of_reach(space.recheck, batch, query, row, query, next_row):
                     continue
                 nominate(batch, query, to_int(row))
                 if bounds[query] < bound:

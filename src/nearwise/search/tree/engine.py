@@ -18,12 +18,21 @@ _CACHED_BYTES = 1 << 19  # a smaller tree stays in a core's cache whatever the o
 
 
 class Tree(Engine):
-    def __init__(self, space: Space, members: np.ndarray, threads: int, balls: bool = False) -> None:
+    def __init__(
+        self,
+        space: Space,
+        members: np.ndarray,
+        threads: int,
+        balls: bool = False,
+        nodes_per_query: float = np.inf,
+    ) -> None:
         self.name = "ball_tree" if balls else "kd_tree"
         self._space = space
         self._nodes = build_nodes(space, members, balls, threads)
         # A guess that errs on the high side, until a search has shown better.
-        self.nodes_per_query = min(len(self._nodes.children), 8 * 1.7 ** min(space.columns, 60))
+        self.nodes_per_query = min(
+            2 * nodes_per_query, len(self._nodes.children), 8 * 1.7 ** min(space.columns, 60)
+        )
 
     def node_cost(self) -> float:
         return 22.0 + 0.3 * self._space.columns * self._nodes.lows.itemsize

@@ -9,7 +9,7 @@ from nearwise.metrics.scorer import SQUARES
 from nearwise.runtime.jit import kernel
 from nearwise.runtime.threads import run_blocks
 from nearwise.runtime.vectors import lane_numbers, largest, where
-from nearwise.search.panels import WIDTH, key_error, make_panels, point_keys
+from nearwise.search.panels import NO_LIMIT, WIDTH, Panels, join_panels, key_error, make_panels, point_keys
 from nearwise.search.partition import partition
 from nearwise.search.space import CEILING, Space, plain_points
 
@@ -33,9 +33,13 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
     precision = np.result_type(stored, np.float32)
     leaves = make_panels(space.points, ids, leaf_starts, stored if space.holds_rows else precision, threads)
 
+    def as_panels(corners: np.ndarray, starts: np.ndarray) -> Panels:
+        everyone = np.arange(len(corners), dtype=np.int32)
+        return make_panels(plain_points(corners), everyone, starts, precision, threads)
+
     # Climb a level at a time. `spans` says where each node of the level starts among the leaves.
     lows, highs = [leaves.lows.astype(precision, copy=False)], [leaves.highs.astype(precision, copy=False)]
-    spans = [np.arange(len(leaf_starts))]
+    spans, corners = [np.arange(len(leaf_starts))], []
     sibling_starts: list[np.ndarray] = []
     numbered = 0
     while not sibling_starts or len(lows[-1]) > 1:
@@ -43,25 +47,24 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
         starts = starts[: _group_siblings(depths, starts, np.empty(256, np.int64))]
         sibling_starts.append(numbered + starts[:-1])
         numbered += len(lows[-1])
-        lows.append(np.minimum.reduceat(lows[-1], starts[:-1]))
-        highs.append(np.maximum.reduceat(highs[-1], starts[:-1]))
+        low, high = as_panels(lows[-1], starts), as_panels(highs[-1], starts)
+        corners.append((low.values, high.values))
+        lows.append(low.lows)
+        highs.append(high.highs)
         spans.append(spans[-1][starts])
         depths = depths[starts[1:-1] - 1]
     node_starts = np.concatenate([*sibling_starts, [numbered]])
     children = np.concatenate([np.stack([at[:-1], np.diff(at)], axis=1) for at in (leaf_starts, node_starts)])
 
-    def as_panels(corners: np.ndarray) -> np.ndarray:
-        everyone = np.arange(numbered, dtype=np.int32)
-        return make_panels(plain_points(corners), everyone, node_starts, precision, threads).values
-
-    low, high = np.concatenate(lows[:-1]), np.concatenate(highs[:-1])
     holds_rows = bool(space.holds_rows and lows[-1].min() > -CEILING and highs[-1].max() < CEILING)
     height = len(sibling_starts)
     shape = children, height, ids, leaves.values, holds_rows
     if not balls:
-        return Nodes(*shape, as_panels(low), as_panels(high), np.empty(0, np.float32))
+        low_panels, high_panels = map(join_panels, zip(*corners))
+        return Nodes(*shape, low_panels, high_panels, np.empty(0, np.float32))
 
-    centres, radii = (low + high) / 2, np.zeros(numbered + WIDTH, np.float32)
+    centres = (np.concatenate(lows[:-1]) + np.concatenate(highs[:-1])) / 2
+    radii = np.zeros(numbered + WIDTH, np.float32)
     reaches = np.concatenate([np.stack([span[:-1], span[1:]], axis=1) for span in spans[:-1]])
     run_blocks(
         lambda block: _enclose(
@@ -71,7 +74,7 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
         height * (20.0 + 2 * space.columns),
         threads,
     )
-    centres = as_panels(centres)
+    centres = as_panels(centres, node_starts).values
     return Nodes(*shape, centres, centres, radii)
 
 
@@ -110,7 +113,7 @@ def _enclose(
         farthest = np.float32(0)
         for leaf in range(spans[node, 0], spans[node, 1]):
             first, count = leaf_starts[leaf], leaf_starts[leaf + 1] - leaf_starts[leaf]
-            keys = point_keys(fold, leaves, first, count, centres[node])
+            keys = point_keys(fold, leaves, first, count, centres[node], NO_LIMIT)
             farthest = max(farthest, largest(where(lane_numbers(WIDTH) < count, keys, 0)))
         # The last term is more than squares can have lost to underflow.
         radius = math.sqrt(farthest) if fold == SQUARES else farthest

@@ -21,7 +21,7 @@ from nearwise.runtime.vectors import (
 )
 from nearwise.search.batch import Batch, nominate_from
 from nearwise.search.collector import has_piles
-from nearwise.search.panels import WIDTH, box_keys, key_error, key_limit, point_keys
+from nearwise.search.panels import NO_LIMIT, WIDTH, box_keys, key_error, key_limit, point_keys
 from nearwise.search.space import Probes
 from nearwise.search.tree.nodes import Nodes
 
@@ -54,15 +54,16 @@ def _ball_keys(nodes: Nodes, fold: int, centre_keys: Any, first: int, columns: i
 
 
 @inline
-def _tickets(nodes: Nodes, fold: int, node: int, is_leaf: bool, probe: np.ndarray) -> Any:
+def _tickets(nodes: Nodes, fold: int, node: int, is_leaf: bool, probe: np.ndarray, limit: Any) -> Any:
     """A ticket for each child of a node, be they nodes or points."""
     first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
     if is_leaf:
-        keys = point_keys(fold, nodes.leaves, first, count, probe)
+        keys = point_keys(fold, nodes.leaves, first, count, probe, limit)
     elif len(nodes.radii):
-        keys = _ball_keys(nodes, fold, point_keys(fold, nodes.lows, first, count, probe), first, len(probe))
+        to_centres = point_keys(fold, nodes.lows, first, count, probe, NO_LIMIT)
+        keys = _ball_keys(nodes, fold, to_centres, first, len(probe))
     else:
-        keys = box_keys(fold, nodes.lows, nodes.highs, first, count, probe)
+        keys = box_keys(fold, nodes.lows, nodes.highs, first, count, probe, limit)
     lanes = lane_numbers(WIDTH)
     return where(lanes < count, reinterpret(keys, np.int32) & ~_LANE_BITS | lanes, _NO_CHILD)
 
@@ -74,9 +75,10 @@ def _next_ticket(tickets: Any, lowest: int) -> int:
 
 
 @inline
-def _last_ticket(probes: Probes, batch: Batch, query: int) -> int:
-    """Tickets above this one cannot hold a neighbour."""
-    return reinterpret(key_limit(probes, query, item(batch.collector.bounds, query)), np.int32) | _LANE_BITS
+def _limits(probes: Probes, batch: Batch, query: int) -> tuple[np.float32, int]:
+    """The key, and the ticket, above which there is no neighbour."""
+    limit = key_limit(probes, query, item(batch.collector.bounds, query))
+    return limit, reinterpret(limit, np.int32) | _LANE_BITS
 
 
 @kernel
@@ -86,10 +88,10 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
     opened, is_piled = 0, has_piles(batch.collector)
     for query in range(len(probes.points)):
         probe = probes.points[query]
-        last = _last_ticket(probes, batch, query)
+        limit, last = _limits(probes, batch, query)
         level, node = 0, root
         while level >= 0:
-            tickets = _tickets(nodes, probes.fold, node, level == nodes.height, probe)
+            tickets = _tickets(nodes, probes.fold, node, level == nodes.height, probe, limit)
             first, count = item(nodes.children, 2 * node), item(nodes.children, 2 * node + 1)
             opened += 1
             if level == nodes.height:
@@ -103,7 +105,7 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
                     row, columns = to_int(item(nodes.ids, first + lane)), batch.rows.shape[1]
                     at, stride = (first * columns + lane, count) if source.is_leaves else (row * columns, 1)
                     nominate_from(batch, query, row, source.values, at, stride)
-                    last = _last_ticket(probes, batch, query)
+                    limit, last = _limits(probes, batch, query)
                 level -= 1
             else:
                 store(path.tickets, level * WIDTH, tickets)
