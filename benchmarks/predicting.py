@@ -1,5 +1,6 @@
 """Through the estimators, and one query at a time: ``python -m benchmarks.predicting``."""
 
+import functools
 import timeit
 
 import faiss
@@ -14,16 +15,20 @@ from benchmarks.race import best_time
 
 def one_row():
     random = np.random.default_rng(0)
-    rows, labels, query = (
-        random.normal(size=(10_000, 4)),
-        random.integers(3, size=10_000),
-        random.normal(size=(1, 4)),
-    )
-    models = [module.KNeighborsClassifier().fit(rows, labels) for module in (nearwise, neighbors)]
-    ours, theirs = (
-        min(timeit.repeat(lambda m=model: m.predict(query), number=200)) / 200 for model in models
-    )
-    print(f"predict, one row, 10,000 x 4: {ours * 1e6:.0f} µs, {theirs / ours:.1f}x scikit-learn")
+    rows, labels = random.normal(size=(10_001, 4)), random.integers(3, size=10_000)
+    for name, form in (
+        ("an array", rows),
+        ("a list", rows.tolist()),
+        ("a frame", pd.DataFrame(rows, columns=[*"abcd"])),
+    ):
+        models = [module.KNeighborsClassifier().fit(form[1:], labels) for module in (nearwise, neighbors)]
+        ours, theirs = (
+            min(timeit.repeat(functools.partial(model.predict, form[:1]), number=200)) / 200
+            for model in models
+        )
+        print(
+            f"predict, one row of {name}, 10,000 x 4: {ours * 1e6:.0f} µs, {theirs / ours:.1f}x scikit-learn"
+        )
 
 
 def one_query():

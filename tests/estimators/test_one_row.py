@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -59,6 +61,41 @@ def test_the_shorter_way_is_taken(monkeypatch):
     whole = model.predict(ROWS)
     monkeypatch.delattr("nearwise.voting.electorate.Electorate.vote")
     assert_array_equal(one_by_one(model.predict, ROWS), whole)
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, np.asarray, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("dtype", [float, int])
+def test_lists_frames_and_integers_take_it_too(form, dtype, monkeypatch):
+    def given_as(rows):
+        return form(dict(zip("abc", rows.T))) if isinstance(form, type) else form(rows)
+
+    rows = (ROWS * 100).astype(dtype)
+    model = KNeighborsRegressor().fit(given_as(rows), ROWS[:, 0])
+    whole = model.predict(given_as(rows[:20]))
+    monkeypatch.delattr("nearwise.voting.electorate.Electorate.vote")
+    assert_array_equal(one_by_one(lambda row: model.predict(given_as(row)), rows[:20]), whole)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_names_of_a_rows_columns_are_still_checked(frame):
+    named = KNeighborsClassifier().fit(frame(dict(zip("abc", ROWS.T))), LABELS)
+    row = frame({"a": [0.0], "b": [1], "c": [2.0]})
+    named.predict(row)
+    with pytest.raises(ValueError, match="same order"):
+        named.predict(row[["b", "a", "c"]])
+    with pytest.raises(ValueError, match="NaN"):
+        named.predict(frame({"a": [0.0], "b": [None], "c": [2.0]}))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        named.predict([[0.0, 1, 2]])
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        KNeighborsClassifier().fit(ROWS, LABELS).predict(row)
+
+
+def test_an_integer_that_would_be_rounded_is_refused():
+    model = KNeighborsClassifier().fit(ROWS, LABELS)
+    one_by_one(model.predict, ROWS[:3])
+    with pytest.raises(ValueError, match="cannot hold exactly"):
+        model.predict([[0, 2**53 + 1, 0]])
 
 
 def test_changes_to_the_model_show_at_once():

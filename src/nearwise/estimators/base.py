@@ -5,6 +5,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
@@ -72,11 +73,29 @@ class NeighborsBase(Saveable, BaseEstimator):
         if self.metric_params is not None and not isinstance(self.metric_params, dict):
             raise ValueError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
 
+    def _plain_row(self, X: Any) -> np.ndarray | None:
+        """`X` as an array, if it is one row of numbers under the fitted columns.
+
+        scikit-learn's checks would find nothing to say, and take many times as long as the search.
+        """
+        names, shape = vars(self).get("feature_names_in_"), (1, self.n_features_in_)
+        if names is None:
+            is_ready = type(X) is np.ndarray or (type(X) is list and len(X) == 1)
+        else:
+            is_frame = is_pandas_dataframe(X) or is_polars_dataframe(X)
+            is_ready = is_frame and X.shape == shape and np.asarray(X.columns).tolist() == names.tolist()
+        if not is_ready:
+            return None
+        row = np.asarray(X) if names is None else X.to_numpy()
+        return row if row.shape == shape and row.dtype.kind in "fiu" else None
+
     def _table(self, X: Any, reset: bool) -> Any:
         """`X` as an array or a CSR matrix, with its columns noted or checked. The store checks its values."""
         X = off_device(X)
+        if not reset and (row := self._plain_row(X)) is not None:
+            return row
         is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
-        if is_plain and "feature_names_in_" not in vars(self):  # spares a single row most of its time
+        if is_plain and "feature_names_in_" not in vars(self):  # spares a small batch most of its time
             if reset:
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:

@@ -143,8 +143,7 @@ class Supervised(NeighborsBase):
 
     def _vote_on_one(self, X: Any, rule: Rule, terms: Callable[[], Any], count: Callable[..., Any]) -> Any:
         """``count(vote, *terms())`` if `X` is one plain row and `_vote` has paved the way; or None."""
-        is_plain = type(X) is np.ndarray and X.shape == (1, self.n_features_in_) and X.dtype.char in "fd"
-        if not is_plain or not rule.k or callable(rule.weights) or "feature_names_in_" in vars(self):
+        if not rule.k or callable(rule.weights) or (row := self._plain_row(X)) is None:
             return None
         with self._store.changing:
             electorate, counting = self._derived.get("electorate"), terms()
@@ -155,7 +154,7 @@ class Supervised(NeighborsBase):
             vote = electorate.idle.pop() if electorate.idle else None
         if vote is None or vote.rule != rule:
             vote = SingleVote(electorate, rule)
-        response = count(vote, *counting) if vote.hold(X) else None
+        response = count(vote, *counting) if vote.hold(row) else None
         electorate.idle.append(vote)
         return response
 

@@ -99,11 +99,16 @@ def checked_rows(table: Any, name: str, metric: Metric, threads: int, own: bool)
     return read_only(rows)
 
 
+def surely_fine_below(dtype: np.dtype) -> float:
+    """The magnitude up to which values are accepted with no second look."""
+    return LARGEST_VALUE if dtype.kind == "f" else 2**53
+
+
 def _check_values(values: np.ndarray, first_row: int | None, name: str, metric: Metric) -> None:
     if not values.size or values.dtype.kind == "b":
         return
     low, high = np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()
-    limit = LARGEST_VALUE if values.dtype.kind == "f" else 2**53
+    limit = surely_fine_below(values.dtype)
     floor = 0 if metric.name == "precomputed" else -limit
     if floor <= low and high <= limit:
         return

@@ -7,7 +7,7 @@ from nearwise.search.arrays import read_only
 from nearwise.search.batch import Engine
 from nearwise.search.collector import finish
 from nearwise.search.driver import Found, Wanted, terms_of
-from nearwise.search.rows import LARGEST_VALUE
+from nearwise.search.rows import surely_fine_below
 from nearwise.search.snapshot import Snapshot
 
 QUICK = 1e5  # nanoseconds: a longer search can afford the driver, and may want its threads
@@ -33,7 +33,7 @@ class SingleSearch:
         if collector.spare:
             return False
         batch.queries[:] = query
-        if not np.maximum.reduce(np.abs(batch.queries), None) <= LARGEST_VALUE:
+        if not np.maximum.reduce(np.abs(batch.queries), None) < surely_fine_below(query.dtype):
             return False
         if len(batch.query_scales):
             batch.query_scales[:] = snapshot.unit_scales(read_only(batch.queries), 1)
