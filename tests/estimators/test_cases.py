@@ -14,7 +14,7 @@ from nearwise import (
     NearestNeighbors,
 )
 from nearwise.search.arrays import read_only
-from nearwise.search.driver import Wanted, search
+from nearwise.search.driver import Wanted, search, terms_of
 
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]
 
@@ -89,6 +89,21 @@ def test_a_vote_looks_no_farther_than_its_k_rows(algorithm, k, sets):
     wanted = Wanted(k, ties=True, each_twin=False)
     search(snapshot, read_only(np.array([[10.0]])), wanted, lambda _, found: sizes.extend(found.sizes), 1)
     assert sizes == [sets]
+
+
+def test_a_large_k_over_few_distinct_rows_takes_no_more_room_than_those():
+    snapshot = NearestNeighbors().fit(np.arange(9000.0)[:, None] % 9)._store.snapshot
+    terms = terms_of(snapshot, Wanted(5000, ties=True, each_twin=False))
+    assert len(terms.collector(terms.room, np.empty(1)).entries.ids) == 9
+
+
+@pytest.mark.parametrize("count", [500, 2000], ids=["single", "grouped"])
+def test_a_vote_is_refused_if_twins_are_out_of_range(count):
+    rows = np.tile([1e300, -1e300], (count, 1))
+    rows[0] = 0
+    model = KNeighborsRegressor(metric="mahalanobis", metric_params={"VI": 1e20 * (np.eye(2) + 1)})
+    with pytest.raises(ValueError, match="out of the range"):
+        model.fit(rows, np.arange(count)).predict([[0.0, 0.0]])
 
 
 @pytest.mark.parametrize("name", ["cat", "zebra"])

@@ -47,11 +47,15 @@ class Collector(NamedTuple):
 def new_collector(
     room: int | np.ndarray, bounds: np.ndarray, k: int, leeway: float, copies: np.ndarray = NO_TWINS.copies
 ) -> Collector:
-    """`room` is one for all queries or, with a `k` of 0, may be one for each."""
-    count, spare = len(bounds), k // 2 if k > _LARGEST_SORTED_K else 0
+    """`room` is one for all queries or, with a `k` of 0, may be one for each.
+
+    It is less than k only if that is enough for every row that can be offered.
+    """
+    count, spare = len(bounds), 0
     if isinstance(room, np.ndarray):
         starts = np.append(0, np.cumsum(room))
     else:
+        spare = min(k, room) // 2 if min(k, room) > _LARGEST_SORTED_K else 0
         starts = np.arange(0, count * (room + spare) + 1, room + spare)
     entries = Entries(np.empty(starts[-1]), np.empty(starts[-1], np.int64))
     sizes, counts = np.zeros(count, np.int64), np.zeros(count, np.int64)
@@ -152,7 +156,7 @@ def finish(collector: Collector, fewest: int, underflow: float) -> tuple[int, in
     """Cut each list, which must be in order, back to the entries within its final bound.
 
     A list that may have turned away a row within that bound gets the size -1. Returns how many did,
-    and a query whose list is shorter than `fewest` or holds infinity or `underflow`, or else -1.
+    and a query whose list stands for under `fewest` rows or holds infinity or `underflow`, or else -1.
     """
     distances = collector.entries.distances
     overflowed, unsound = 0, -1
@@ -163,7 +167,7 @@ def finish(collector: Collector, fewest: int, underflow: float) -> tuple[int, in
             collector.bounds[query] = distances[first + k - 1] * collector.leeway
         while size and distances[first + size - 1] > collector.bounds[query]:
             size -= 1
-        is_sound = size >= fewest
+        is_sound = size >= minimum(fewest, k)
         for slot in range(first, first + size):
             is_sound &= (item(distances, slot) != np.inf) & (item(distances, slot) != underflow)
         unsound = unsound if is_sound else query

@@ -60,11 +60,11 @@ class Terms(NamedTuple):
 def terms_of(snapshot: Snapshot, wanted: Wanted) -> Terms:
     k, formula = wanted.k if wanted.each_twin else min(wanted.k, snapshot.count), snapshot.metric.formula
     copies = (NO_TWINS if wanted.each_twin else snapshot.twins).copies
-    is_rare = formula is None and snapshot.metric.name != "precomputed"
-    may_lack = (wanted.allow_fewer and is_rare) or len(copies) > 0
+    longest = snapshot.count if wanted.each_twin else snapshot.distinct_count
+    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
     return Terms(
         k,
-        room=min(k + 8 + k // 4 if wanted.ties else k or 128, snapshot.count),
+        room=min(k + 8 + k // 4 if wanted.ties else k or 128, longest),
         leeway=1.0 + TIE_TOLERANCE if wanted.ties else 1.0,
         fewest=0 if wanted.allow_none else min(k, 1) if may_lack else k,
         underflow=SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan,
@@ -91,7 +91,7 @@ class _Search:
         self._deliver, self._threads = deliver, threads
         self._terms = terms_of(snapshot, wanted)
         self._k, self._room = self._terms.k, self._terms.room
-        self._main, *self._others = snapshot.engines(queries.shape[0], self._k, threads)
+        self._main, *self._others = snapshot.engines(queries.shape[0], min(self._k, self._room), threads)
         self._scales = snapshot.unit_scales(queries, threads)
 
     def run(self) -> None:

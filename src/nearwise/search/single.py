@@ -39,7 +39,7 @@ class SingleSearch:
             batch.query_scales[:] = snapshot.unit_scales(read_only(batch.queries), 1)
             batch.queries[:] *= batch.query_scales
         collector.bounds[0], collector.sizes[0], collector.counts[0] = np.inf, 0, 0
-        engine = snapshot.engines(1, collector.k, 1)[0]
+        engine = snapshot.engines(1, min(collector.k, len(self.found.rows)), 1)[0]
         if engine is not self._engine:
             self._search, self._engine = engine.bind(batch), engine
         return self._search() is None and self._finish() == (0, -1)

@@ -40,6 +40,7 @@ class Snapshot:
         self.is_native = metric.formula is not None and not self.is_sparse
         self.row_scales = self.unit_scales(rows, threads)
         self.twins = find_twins(rows, threads) if self.is_native else NO_TWINS
+        self._later_twins = 0
         self._settled = self.count  # the engine covers the rows before this position
         self._waste = 0.0  # nanoseconds that searches have lost to changes since then
         self._engine: Engine | None = None
@@ -47,6 +48,7 @@ class Snapshot:
         if metric.formula is not None and self.is_native:
             members = np.arange(self.count, dtype=np.int32)
             members = members[self.twins.copies > 0] if len(self.twins.copies) else members
+            self._later_twins = self.count - len(members)
             self._planner = Planner(settings, metric.formula, rows, self.row_scales, members)
 
     def unit_scales(self, rows: Any, threads: int) -> np.ndarray:
@@ -149,6 +151,11 @@ class Snapshot:
         """Whether one engine covers just these rows, and answers a query in about that time or less."""
         is_settled = self.rows.shape[0] == self.count == self._settled
         return self._planner is not None and is_settled and self._planner.engine.cost(k) < nanoseconds
+
+    @property
+    def distinct_count(self) -> int:
+        """The number of rows, with each known set of identical ones counted once."""
+        return self.count - self._later_twins
 
     @property
     def engine_name(self) -> str:
