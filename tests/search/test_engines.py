@@ -140,7 +140,7 @@ def test_outliers_do_not_multiply_the_blocks():
     index = Index(rows, algorithm="brute")
     index.query(rows[:1])
     blocks = index._store.snapshot.engines(0, 5, 1)[0]._blocks
-    assert len(blocks.records) < 100
+    assert len(blocks.records) < 60
     listed = [blocks.ids[start : start + count] for start, count in blocks.records[["start", "count"]]]
     assert_array_equal(np.sort(np.concatenate(listed)), np.arange(len(rows)))
 

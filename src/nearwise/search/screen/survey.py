@@ -1,8 +1,7 @@
 """Finding the centre, box and step of each part of the rows.
 
 A part with outliers is split into shells, so that a few far rows do not coarsen the codes of the rest.
-Each query is rounded anew for each part, so the outer shells, and small cores, are pooled, and
-cut up afresh.
+Each query is rounded anew for each part, so small parts are pooled.
 """
 
 from typing import NamedTuple
@@ -23,8 +22,8 @@ from nearwise.search.space import Points, coordinates, fetch_ahead, padded
 # In multiples of the average distance from a part's centre: a part with a row beyond the first loses
 # its rows beyond the second to a part of their own.
 _OUTLYING, _OUTER = 3.0, 2.0
-_POOLINGS = 3
-_SMALL_CORE = 16  # times fewer rows than the largest part
+_MOST_POOLINGS = 8
+_SMALL = 4  # times fewer rows than the largest part
 
 
 class Survey(NamedTuple):
@@ -42,25 +41,21 @@ def survey(
     layout: Layout, points: Points, members: np.ndarray, largest: int, threads: int
 ) -> tuple[np.ndarray, Survey]:
     """Cut `members` into parts of at most `largest` rows. Returns the ids that their spans refer to."""
-    ids, rounds = members[:0], []
-    for poolings_left in reversed(range(_POOLINGS + 1)):
-        more, edges, _ = partition(points, members, largest, threads)
-        starts, stops, pool = len(ids) + edges[:-1], len(ids) + edges[1:], []
-        ids = np.concatenate([ids, more]) if len(ids) else more
-        while len(starts):
-            parts, middles = _survey_once(layout, points, ids, starts, stops, threads)
-            is_split = middles < stops
-            rounds.append([field[~is_split] for field in parts])
-            starts, middles, stops = starts[is_split], middles[is_split], stops[is_split]
-            if poolings_left:
-                middles = np.where(middles - starts < largest // _SMALL_CORE, starts, middles)
-                pool += [ids[middle:stop] for middle, stop in zip(middles, stops)]
-                starts, stops = starts[starts < middles], middles[starts < middles]
-            else:
-                starts, stops = np.append(starts, middles), np.append(middles, stops)
-        if not pool:
-            break
-        members = np.concatenate(pool)
+    ids, edges, _ = partition(points, members, largest, threads)
+    starts, stops, rounds, poolings = edges[:-1], edges[1:], [], 0
+    while len(starts):
+        is_small = stops - starts < largest // _SMALL
+        if is_small.sum() > 1 and poolings < _MOST_POOLINGS:
+            ids, edges = _pooled(ids, starts[is_small], stops[is_small], largest)
+            poolings += 1
+            starts, stops = np.append(starts[~is_small], edges[:-1]), np.append(stops[~is_small], edges[1:])
+        parts, middles = _survey_once(layout, points, ids, starts, stops, threads)
+        is_split = middles < stops
+        rounds.append([field[~is_split] for field in parts])
+        starts, stops = (
+            np.append(starts[is_split], middles[is_split]),
+            np.append(middles[is_split], stops[is_split]),
+        )
     parts = Survey(*map(np.concatenate, zip(*rounds)))
     # The kernel found the corners as float32 offsets, which may even have underflowed: round them outwards.
     below, above = (DRIFT * np.abs(each, dtype=float) + 2.0**-149 for each in (parts.lows, parts.highs))
@@ -68,6 +63,15 @@ def survey(
         lows=np.nextafter(parts.centres + (parts.lows - below), -np.inf),
         highs=np.nextafter(parts.centres + (parts.highs + above), np.inf),
     )
+
+
+def _pooled(
+    ids: np.ndarray, starts: np.ndarray, stops: np.ndarray, largest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`ids` with these spans once more at its end, and the edges of even parts there."""
+    pool = np.concatenate([ids[start:stop] for start, stop in sorted(zip(starts, stops))])
+    parts = -(-len(pool) // largest)
+    return np.append(ids, pool), len(ids) + np.arange(parts + 1) * len(pool) // parts
 
 
 def _survey_once(
