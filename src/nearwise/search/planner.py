@@ -26,6 +26,7 @@ _TRIAL_QUERIES = 24
 _TYPICAL_K = 16  # what a radius is taken to hold
 _FEWEST_FOR_FLAT = 2  # queries
 _WORTH_A_SPACE = 8e5  # nanoseconds; it also spares a first small job the compiling of more kernels
+_KEEPING = 25.0  # nanoseconds to put a row among the nearest so far
 _FEWEST_TO_GUESS = 48  # neighbours
 
 
@@ -89,7 +90,9 @@ class Planner:
         screening = rows * flat_cost(self._rows, queries) + _WORTH_A_SPACE
         is_flat = queries >= _FEWEST_FOR_FLAT and screening < scanning
         built = queries * (0.0 if self._rows.shape[1] <= _ALWAYS_TREE else 800.0)
-        self._rent += max(0.0, (screening if is_flat else scanning) - built)
+        # Rows come in no useful order, so many are kept that later ones displace.
+        displacing = queries * k * math.log(max(len(self._members) / k, 1)) * _KEEPING
+        self._rent += max(0.0, (screening if is_flat else scanning) + displacing - built)
         if self._rent > self.build_cost:
             return None
         return Flat(self._get_space(threads), self._members) if is_flat else self.engine
@@ -157,5 +160,6 @@ class Planner:
         # Growth slows as a tree deepens.
         nodes = opened[1] * (count / large) ** (growth * (0.6 + 0.4 * growth))
         screened = min(count, 3000 + 8 * WIDTH * nodes)
-        screen_cost = 1000 + 80 * k + screened * pair
+        # With many blocks the screen's bound settles later than a tree's; with one, sooner.
+        screen_cost = 1000 + 10 * k * math.log2(count / 2000) + screened * pair
         return nodes if nodes * tree.node_cost() < screen_cost else None
