@@ -127,6 +127,14 @@ def test_auto_goes_by_the_data_and_the_batch(kind, columns, queries, engine):
     assert index.engine == engine
 
 
+@pytest.mark.parametrize(("columns", "k", "engine"), [(3, 1, "scan"), (3, 30, "kd_tree"), (12, 30, "brute")])
+def test_auto_goes_by_k_on_a_small_table(columns, k, engine):
+    rows = np.random.default_rng(0).normal(size=(2000, columns))
+    index = Index(rows)
+    index.query(rows[:400], k)
+    assert index.engine == engine
+
+
 def test_auto_builds_once_single_queries_add_up():
     rows = np.random.default_rng(0).normal(size=(20_000, 3))
     index = Index(rows)

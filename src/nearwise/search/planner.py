@@ -122,7 +122,7 @@ class Planner:
             self.engine = gpu.Gpu(space, self._members, gpu.open_device(self._settings.device))
         elif algorithm in ("kd_tree", "ball_tree"):
             self.engine = Tree(space, self._members, threads, balls=algorithm == "ball_tree")
-        elif algorithm != "brute" and (nodes := self._nodes_if_tree_wins(space, k, rehearse)) is not None:
+        elif algorithm != "brute" and (nodes := self._nodes_if_tree_wins(space, k, threads, rehearse)):
             self.engine = Tree(space, self._members, threads, nodes_per_query=nodes)
         else:
             self._build_screen(space, k, threads)
@@ -137,7 +137,7 @@ class Planner:
             self.engine = Screen(projected or space, self._members, threads)
         self._projectable = space if can_project else None
 
-    def _nodes_if_tree_wins(self, space: Space, k: int, rehearse: Rehearse) -> float | None:
+    def _nodes_if_tree_wins(self, space: Space, k: int, threads: int, rehearse: Rehearse) -> float | None:
         """How many nodes a query would open, or None if the screen is faster.
 
         Tries trees on two small samples, and extrapolates how their work grows with the rows.
@@ -153,7 +153,7 @@ class Planner:
         trials = shuffled[:_TRIAL_QUERIES]
         opened = []
         for size in (large // 4, large):
-            tree = Tree(space, np.sort(shuffled[: max(size, 1)]), 1)
+            tree = Tree(space, np.sort(shuffled[: max(size, 1)]), threads)
             rehearse(tree, trials, min(k + 1, 1 + size // 8))
             opened.append(tree.nodes_per_query)
         growth = min(max(math.log(opened[1] / opened[0], 4), 0.0), 1.0)
