@@ -131,7 +131,7 @@ def test_auto_goes_by_the_data_and_the_batch(kind, columns, queries, engine):
 def test_auto_goes_by_k_on_a_small_table(columns, k, engine):
     rows = np.random.default_rng(0).normal(size=(2000, columns))
     index = Index(rows)
-    index.query(rows[:400], k)
+    index.query(rows[:500], k)
     assert index.engine == engine
 
 

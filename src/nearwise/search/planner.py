@@ -90,8 +90,10 @@ class Planner:
         screening = rows * flat_cost(self._rows, queries) + _WORTH_A_SPACE
         is_flat = queries >= _FEWEST_FOR_FLAT and screening < scanning
         built = queries * (0.0 if self._rows.shape[1] <= _ALWAYS_TREE else 800.0)
-        # Rows come in no useful order, so many are kept that later ones displace.
+        # Rows come in no useful order, so many are kept that later ones displace. A little of that
+        # is let pass, or a first small job would compile an engine to save a millisecond.
         displacing = queries * k * math.log(max(len(self._members) / k, 1)) * _KEEPING
+        displacing = max(0.0, displacing - _WORTH_A_SPACE)
         self._rent += max(0.0, (screening if is_flat else scanning) + displacing - built)
         if self._rent > self.build_cost:
             return None
