@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import caching, codegen, config, serialize
+from numba.core.runtime import rtsys
 
 from nearwise.runtime.files import replacing
 
@@ -90,6 +91,11 @@ class _KernelCache(caching.FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _KernelFiles(Path(self.cache_path), function.__qualname__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first ready its whole compiler. Finished code links only to its runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _KernelFiles:
