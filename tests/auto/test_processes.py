@@ -17,7 +17,8 @@ from sklearn.exceptions import NotFittedError
 
 import nearwise as nw
 from auto.tables import homes
-from nearwise.auto import jobs, learning
+from nearwise.auto import learning
+from nearwise.runtime import threads
 from nearwise.voting.electorate import Electorate
 from support.state import global_state
 
@@ -78,6 +79,7 @@ def test_threads_are_counted_where_the_model_is_used(kind, monkeypatch):
             work(*arguments)
         return set(used)
 
+    monkeypatch.setattr("nearwise.auto.task._FEW_ROWS", 0)  # or so small a fit would keep to one thread
     model, table = kind(), (ROWS[:50], ROWS[:50, 0])
     assert threads(model.fit, *table, in_worker=True) == {1}
     assert threads(model.predict, ROWS) == threads(model.fit, *table) == {joblib.cpu_count()}
@@ -153,7 +155,7 @@ def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(monkeypatch):
         both_learning.wait(120)
         if threading.current_thread() is threading.main_thread():
             signal.raise_signal(signal.SIGINT)
-        assert jobs._current.abandoned.wait(120)
+        assert threads._job.failed.wait(120)
         return gradient(*arguments)
 
     monkeypatch.setattr(learning, "gradient", interrupting)
@@ -162,21 +164,6 @@ def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(monkeypatch):
     assert len(steps) == 2  # of the fifty in each thread's job
     assert all(value is before[name] for name, value in vars(model).items())
     assert_array_equal(model.predict(ROWS), expected)
-
-
-def test_a_helpers_error_is_not_hidden_by_the_jobs_that_it_stops():
-    both_running = threading.Barrier(2)
-
-    def work(_):
-        both_running.wait(120)
-        if threading.current_thread() is not threading.main_thread():
-            raise KeyError("from a helper")
-        assert jobs._current.abandoned.wait(120)
-        jobs.checkpoint()
-        pytest.fail("not stopped")
-
-    with pytest.raises(KeyError, match="from a helper"):
-        jobs.run_jobs(work, range(2), 2)
 
 
 @pytest.mark.parametrize("kind", [nw.AutoClassifier, nw.KNeighborsClassifierCV])

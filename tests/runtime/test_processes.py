@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -168,6 +168,26 @@ def test_an_error_on_one_thread_cuts_a_long_block_short_on_another(failing):
         run_each(work, [0, 1], 2)
     assert len(taken) < 1000
     assert len(list(steps(3, 1e12))) == 3
+
+
+def test_ctrl_c_while_waiting_for_a_helper_ends_its_block(monkeypatch):
+    both_running, ended, taken = threading.Barrier(2), threading.Event(), []
+
+    def work(_):
+        both_running.wait(60)
+        if threading.current_thread().name.startswith("nearwise"):
+            try:
+                for step in steps(1000, 1e12):
+                    taken.append(step)
+                    time.sleep(0.01)
+            finally:
+                ended.set()
+
+    monkeypatch.setattr(Future, "exception", lambda _: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        run_each(work, range(2), 2)
+    assert ended.wait(60)
+    assert len(taken) < 1000
 
 
 def test_an_error_in_a_helper_thread_reaches_the_caller():

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.frames import CATEGORY, DATE
-from nearwise.auto.jobs import checkpoint
 from nearwise.auto.space import Curve, Space
 from nearwise.auto.task import Task, centre_and_spread
+from nearwise.runtime.threads import checkpoint
 
 SCALES = ("none", "minmax", "standard", "quantile")
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.jobs import checkpoint
 from nearwise.auto.springs import gradient
+from nearwise.runtime.threads import checkpoint
 
 _FIRST_SPREAD = 12.0  # the rows' distance from their centre at the start: votes are neither flat nor lone
 _LARGEST_MISS = 2.0  # in mean misses; bounds the pull of a row whose target is far out

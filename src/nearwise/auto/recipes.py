@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.features import MOST_ONE_HOT, Features, make_features
-from nearwise.auto.jobs import checkpoint
 from nearwise.auto.learning import Lesson, Schedule, learn
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
 from nearwise.auto.trend import Trend
+from nearwise.runtime.threads import checkpoint
 
 LEARNING = ("none", "weights", "map", "curves")
 NORMS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf}

@@ -13,20 +13,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.auto.blas import one_blas_thread
 from nearwise.auto.blend import Answer, Blend, Member, outputs_of
 from nearwise.auto.honesty import column_losses
-from nearwise.auto.jobs import run_jobs
 from nearwise.auto.progress import Progress
 from nearwise.auto.recipes import Recipe, make_space
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, fit_trend, tilted
 from nearwise.auto.views import Queries, Tally, View
+from nearwise.runtime.threads import run_each
 from nearwise.voting.rules import Rule
 
 _FOLDS = 5
 _ENOUGH_SCORED, _LARGEST_FOLD = 2000, 5000  # rows
-_WORTH_THREADS = 500  # rows; with fewer, steps of learning are so short that threads only queue for the GIL
 _ERROR_AXES = 32  # errors in more classes than this are projected onto as many random axes
 _PARTS = 8  # a blend's weights are multiples of one over this, at the finest
 _WORTH_A_PART, _WORTH_A_VIEW = 0.999, 0.998  # of the loss
@@ -144,17 +144,20 @@ def _deal(task: Task, order: np.ndarray, is_supervised: bool) -> list[_Trial]:
 def _learn(
     task: Task, samples: Sequence[np.ndarray], plan: Plan, seed: int, progress: Progress
 ) -> list[_Learned]:
-    threads = task.threads if len(task.cells) >= _WORTH_THREADS else 1
+    @one_blas_thread()
+    def find_trend(rows: np.ndarray) -> Trend | None:
+        return fit_trend(task, rows) if any(plan.adjustments) else None
 
+    @one_blas_thread()
     def make(job: tuple[Recipe, int]) -> Space:
         recipe, at = job
         space = make_space(recipe, task, samples[at], trends[at], seed)
         progress.step()
         return space
 
-    trends = run_jobs(lambda rows: fit_trend(task, rows) if any(plan.adjustments) else None, samples, threads)
+    trends = run_each(find_trend, samples, task.threads)
     jobs = list(itertools.product(plan.recipes, range(len(samples))))
-    spaces = dict(zip(jobs, run_jobs(make, jobs, threads)))
+    spaces = dict(zip(jobs, run_each(make, jobs, task.threads)))
     return [
         _Learned({each: spaces[each, at] for each in plan.recipes}, trend) for at, trend in enumerate(trends)
     ]

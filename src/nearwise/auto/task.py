@@ -10,6 +10,7 @@ from nearwise.runtime.threads import count_threads
 from nearwise.voting.counts import Classes
 
 _HELD_VALUES = 1 << 23  # cells of queries, or their shares of classes, that are worked on at once
+_FEW_ROWS, _FEW_COLUMNS = 500, 200  # below both, steps are so short that threads only queue for the GIL
 
 
 class Task(NamedTuple):
@@ -30,7 +31,8 @@ class Task(NamedTuple):
     @property
     def threads(self) -> int:
         """Counted at each use, since a model may be sent to a worker or to another machine."""
-        return count_threads(self.n_jobs)
+        threads = count_threads(self.n_jobs)
+        return 1 if len(self.cells) < _FEW_ROWS and len(self.columns) < _FEW_COLUMNS else threads
 
     @property
     def most_queries(self) -> int:

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import optimize, special
 
 from nearwise.auto.features import Features, make_features
-from nearwise.auto.jobs import checkpoint
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
+from nearwise.runtime.threads import checkpoint
 
 MOST_TILTED = 6  # classes; each costs a pass over every vote
 

@@ -87,12 +87,17 @@ class _Abandoned(BaseException):
 _job = _Job()
 
 
+def checkpoint() -> None:
+    """End this thread's block if its job has failed elsewhere. Only the main thread sees Ctrl-C itself."""
+    if _job.failed is not None and _job.failed.is_set():
+        raise _Abandoned
+
+
 def steps(count: int, cost_each: float) -> Iterator[slice]:
-    """Cut the work within one block into steps, between which Ctrl-C or another thread's error ends it."""
+    """Cut the work within one block into steps, with a `checkpoint` before each."""
     size = 1 + int(_LONGEST_BLOCK / (cost_each + 1))
     for start in range(0, count, size):
-        if _job.failed is not None and _job.failed.is_set():
-            raise _Abandoned
+        checkpoint()
         yield slice(start, start + size)
 
 
@@ -121,7 +126,10 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item], threads: int
     try:
         drain()
     finally:
-        errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        try:
+            errors = [helper.exception() for helper in helpers if not helper.cancel()]
+        finally:
+            failed.set()  # Ctrl-C may come while this thread only waits for the others
     for error in filter(None, errors):
         raise error
     return results
