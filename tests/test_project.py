@@ -19,6 +19,7 @@ LAYERS = [
     "storage",
     "search",
     "voting",
+    "tables",
     "estimators",
     "auto",
     "distributed",

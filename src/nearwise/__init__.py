@@ -46,11 +46,18 @@ __all__ = list(_HOMES)
 
 def __getattr__(name: str) -> Any:
     if name == "distributed":  # not in `__all__`, because it needs an extra
-        return importlib.import_module("nearwise.distributed")
+        return _imported(name)
     if name not in _HOMES:
         raise AttributeError(f"module 'nearwise' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"nearwise.{_HOMES[name]}"), name)
+    globals()[name] = getattr(_imported(_HOMES[name]), name)
     return globals()[name]
+
+
+def _imported(module: str) -> Any:
+    try:
+        return importlib.import_module(f"nearwise.{module}")
+    except AttributeError as error:  # Python would take it to mean that the name does not exist
+        raise ImportError(f"nearwise.{module} does not work with the installed libraries: {error}") from error
 
 
 def __dir__() -> list[str]:

@@ -172,11 +172,11 @@ def test_extreme_sizes_give_the_same_answers(size):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda frame: frame.rename(columns={"area": "Area"}), "no column 'area'. Did you mean 'Area'"),
-        (lambda frame: frame.assign(area=["1", "big"]), "'area' must hold numbers, but row 1 has 'big'"),
-        (lambda frame: frame.assign(area=[1, np.inf]), "'area' has inf at row 1"),
-        (lambda frame: frame.assign(listed=3), "'listed' must hold dates"),
-        (lambda frame: frame.assign(area=datetime.date(2020, 1, 1)), "'area' must hold numbers"),
+        (lambda frame: frame.rename(columns={"area": "aera"}), "no column 'area'. Did you mean 'aera'"),
+        (lambda frame: frame.assign(area=["1", "big"]), "row 1, column 'area': 'big' is not a number"),
+        (lambda frame: frame.assign(area=[1, np.inf]), "row 1, column 'area': 'inf' is infinite"),
+        (lambda frame: frame.assign(listed=3), "'listed' .* '3' is not a date"),
+        (lambda frame: frame.assign(area=datetime.date(2020, 1, 1)), "'area' .* is not a number"),
         (lambda frame: frame.to_numpy()[:, :3], "3 features, but AutoRegressor is expecting 8"),
     ],
 )

@@ -145,3 +145,13 @@ def test_an_empty_radius_says_so():
 def test_explain_takes_one_row(model):
     with pytest.raises(ValueError, match="one row, not 2"):
         model.explain(homes(2)[0])
+
+
+@pytest.mark.parametrize("kind", [nw.KNeighborsClassifier, nw.KNeighborsRegressor])
+def test_a_plain_model_names_rows_by_the_frames_index(kind, tmp_path):
+    model = kind(1).fit(pd.DataFrame({"x": [0, 10]}, ["ann", "bob"]), [0, 1])
+    model.partial_fit(pd.DataFrame({"x": [20]}), [1]).partial_fit(pd.DataFrame({"x": [30]}, [77]), [0])
+    model.save(tmp_path / "model")
+    for each in (model, nw.load(tmp_path / "model")):
+        nearest = [each.explain(pd.DataFrame({"x": [x]})).neighbours[0] for x in (0, 10, 20, 30)]
+        assert [(one.id, one.position) for one in nearest] == [("ann", 0), ("bob", 1), (2, 2), (77, 3)]

@@ -87,3 +87,36 @@ def test_importances_find_the_columns_that_matter(model):
     assert sum(importances.values()) == pytest.approx(1)
     assert min(importances["area"], importances["district"]) > 0.3
     assert importances["home_id"] == 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"scale": "quantile"}, {"plain": True}])
+@pytest.mark.parametrize("outside", [19, -4])
+def test_a_row_outside_the_training_range_admits_its_doubt(settings, outside):
+    x = np.linspace(0, 10, 300)
+    model = nw.AutoRegressor(**settings).fit({"x": x}, 3 * x)
+    found = model.assess({"x": [outside, 5.01]})
+    assert found.is_far.tolist() == [True, False]
+    assert found.distance[0] > 100 * found.distance[1] > 0
+    assert found.interval[0, 0] < 3 * outside < found.interval[0, 1]
+    assert np.ptp(found.interval[1]) < 1
+    assert model.explain({"x": outside}).neighbours[0].distance == pytest.approx(found.distance[0], rel=0.3)
+
+
+def test_leaving_the_range_of_a_useless_column_costs_little():
+    rng = np.random.default_rng(0)
+    x, noise = rng.uniform(0, 10, (2, 600))
+    model = nw.AutoRegressor().fit({"x": x, "noise": noise}, 3 * x)
+    useless, useful = np.ptp(model.predict_interval({"x": [5, 15], "noise": [15, 5]}), axis=1)
+    assert useless < useful / 10
+
+
+def test_class_weights_leave_the_score_and_the_baseline_of_one_kind():
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) < 60
+    model = nw.AutoClassifier(class_weight="balanced").fit({"x": rng.normal(3 * y)}, y)
+    assert model.baseline_score_ == pytest.approx(0.94)
+    assert "against 50.0% for always guessing one class" in model.summary()
+    assert model.warnings_ == []
+    (warning,) = model.fit({"x": rng.normal(size=1000)}, y).warnings_
+    assert "with the class weights it scores 0." in warning
+    assert "the guess 0.500" in warning

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
-from nearwise.auto import frames
+from nearwise.tables import frames
 
 NUMBERS = [0, 1, 2, 7]
 TEXTS = ["a", "b", "", None]
@@ -61,11 +61,10 @@ READABLE = [
     *(objects(*each) for each in (DAYS, MOMENTS, SPANS, DECIMALS)),
     objects(*np.array([0, 1, 90, 5], "m8[h]")),
     objects(None, np.nan, pd.NA, pd.NaT),
-    objects(1, "one", 2.5, dt.date(2020, 1, 1)),
+    objects(1, "one", "two", dt.date(2020, 1, 1)),
     objects(Fraction(1, 3), 2**70, np.float32(2), Decimal("NaN")),
     objects(b"\xff", b"", (1, 2), dt.time(5)),
     objects("\0", " ", "\N{RIGHT-TO-LEFT OVERRIDE}", "\ud800"),
-    objects("2020-13-45", "2020-01-01", "0001-01-01T00:00+09:00", None),
     objects("0001-01-01T00:00+09:00", "2020-01-01", "2020-01-01 10:00Z", None),
     *(pl.Series([0, 1, 1, None]).cast(each) for each in (pl.Int128, pl.UInt8, pl.Boolean, pl.Time, pl.Date)),
     *(pl.Series(TEXTS).cast(each) for each in (pl.String, pl.Categorical, pl.Enum(TEXTS[:3]), pl.Binary)),
@@ -79,6 +78,8 @@ READABLE = [
     pa.chunked_array([pa.array(np.array(NUMBERS, "f2"))]),
 ]
 UNREADABLE = [
+    objects("2020-13-45", "2020-01-01", "0001-01-01T00:00+09:00", None),
+    objects(1, "one", 2.5, dt.date(2020, 1, 1)),
     np.array([0, 1, np.inf, 2]),
     np.array([0, 1, 1e305, 2]),
     np.array([0, 1, 2**60, 2], "M8[D]"),

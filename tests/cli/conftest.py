@@ -75,5 +75,8 @@ def birds(tmp_path_factory):
     make_birds(60, 2).write_csv(folder / "new.csv")
     for target in ("kind", "mass"):
         model = folder / f"{target}.nearwise"
-        app(["fit", str(folder / "train.csv"), "-t", target, "-o", str(model)], standalone_mode=False)
+        app(
+            ["fit", str(folder / "train.csv"), "-t", target, "--id", "ring", "-o", str(model)],
+            standalone_mode=False,
+        )
     return folder

@@ -208,6 +208,18 @@ def test_parquet_in_batches_and_gzipped(write, monkeypatch):
     assert read(write(gzip.compress(file.getvalue()))).equals(frame)
 
 
+def test_one_large_row_group_is_not_decoded_again_for_each_batch(write, monkeypatch):
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 100)
+    frame, slices, cut = pl.DataFrame({"a": range(10_000)}), [], pl.LazyFrame.slice
+    frame.write_parquet("table", row_group_size=10_000)
+    monkeypatch.setattr(pl.LazyFrame, "slice", lambda *arguments: slices.append(1) or cut(*arguments))
+    with open_table("table", Hints()) as table:
+        batches = [batch.cells for batch in table.batches]
+    assert len(slices) == 2
+    assert len(batches) == 100
+    assert pl.concat(batches).equals(frame)
+
+
 def test_a_date_that_stands_for_infinity_is_named(write):
     pl.DataFrame({"a": pl.Series([0, 2**31 - 1]).cast(pl.Date)}).write_parquet("table")
     with pytest.raises(Problem, match=r"row 2 .* 'a' has a time beyond"):

@@ -2,14 +2,13 @@
 
 from datetime import datetime
 
-import polars as pl
 import pytest
 
 from nearwise.cli import files
-from nearwise.cli.columns.categories import to_levels
 from nearwise.cli.errors import Problem
 from nearwise.cli.options import Fit, Reading
 from nearwise.cli.training import read_training
+from nearwise.tables.categories import Levels
 
 
 @pytest.fixture
@@ -146,6 +145,8 @@ def test_tasks_and_targets(learn, y, options, task, targets):
 
 
 def test_new_cells_take_the_model_s_spelling():
-    cells = pl.Series(["north ", "3.0", "NA", "?", "West", "a", "A", "07", None])
-    levels = ["North", "3", "NA", "a", "A", "7"]
-    assert to_levels(cells, levels).to_list() == ["North", "3", "NA", None, "West", "a", "A", "07", None]
+    cells, levels = (
+        ["north ", "3.0", "NA", "?", "West", "a", "A", "07"],
+        Levels(["North", "3", "NA", "a", "A", "7"]),
+    )
+    assert list(map(levels.spelled, cells)) == ["North", "3", "NA", None, "West", "a", "A", "07"]

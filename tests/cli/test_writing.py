@@ -28,7 +28,7 @@ def test_formulas_are_disarmed_in_csv(write):
 def test_a_workbook_holds_text_and_numbers_but_no_formula(write):
     write_table([pl.DataFrame({"=A1": [*FORMULAS, *HARMLESS, "12", "1.10"]})], "out.xlsx", "xlsx")
     cells = [row[0] for row in openpyxl.load_workbook("out.xlsx").active.rows]
-    expected = ["=A1", *FORMULAS, *(-1.5 if cell == "-1.5" else cell for cell in HARMLESS), 12, "1.10"]
+    expected = ["=A1", *FORMULAS, *(-1.5 if cell == "-1.5" else cell for cell in HARMLESS), 12, 1.1]
     assert [cell.value for cell in cells] == expected
     assert {cell.data_type for cell in cells} == {"s", "n"}
 

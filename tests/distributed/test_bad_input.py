@@ -53,7 +53,7 @@ def test_bad_queries(client):
         (spoiled(many, (8765, 1), np.nan).rechunk(4000), 100, "Q contains NaN at row 8765, column 1"),
         (frame_of(spoiled(ROWS, (88, 0), np.nan)), 1, "Q contains NaN at row 88, column 0"),
         (da.ones((5, 3)), 1, "Q has 3 columns, but the index has 2"),
-        (frame_of(ROWS)[["b", "a"]], 1, "column 'b' where the training rows have 'a'"),
+        (frame_of(ROWS).rename(columns={"a": "c"}), 1, "column 'c' where the training rows have 'a'"),
         (ROWS, 101, "k = 101 neighbours among 100 rows"),
         (ROWS, 0, "k must be a whole number"),
     ]:
@@ -100,3 +100,15 @@ def test_a_bad_row_among_a_local_models_queries(client):
     model.fit(frame_of(ROWS).compute(), ROWS[:, 0])
     with pytest.raises(ValueError, match="NaN at row 2 of partition 3, column 1"):
         nw.distributed.predict(model, frame_of(spoiled(ROWS, (77, 1), np.nan))).compute()
+
+
+def test_columns_are_matched_by_name(client):
+    index = nw.distributed.Index(frame_of(ROWS))
+    for queries in (frame_of(ROWS)[["b", "a"]], frame_of(ROWS).compute()[["b", "a"]]):
+        distances, ids = map(np.asarray, index.query(queries))
+        assert (distances.max(), ids.ravel().tolist()) == (0, list(range(100)))
+
+
+def test_degrees_are_refused(client):
+    with pytest.raises(ValueError, match="latitude of 48 at row 70, which is probably in degrees"):
+        nw.distributed.Index(spoiled(ROWS / 200, (70, 0), 48), "haversine")

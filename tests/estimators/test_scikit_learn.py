@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import cluster, datasets, manifold, neighbors
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearwise as nw
@@ -115,3 +118,28 @@ def test_scikit_learns_own_neighbours_suite(tmp_path):
     )
     print(done.stdout[-4000:])
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    "kind", [nw.KNeighborsClassifier, nw.RadiusNeighborsRegressor, nw.KNeighborsRegressorCV]
+)
+def test_weights_are_routed_only_on_request(kind):
+    X, y, weights = np.arange(20.0)[:, None], np.arange(20) % 2, 1.0 + 9 * (np.arange(20) % 2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        unweighted = make_pipeline(scaler, kind()).fit(X, y, sample_weight=weights).predict(X)
+        asking = kind().set_fit_request(sample_weight=True)
+        weighted = make_pipeline(scaler, asking).fit(X, y, sample_weight=weights).predict(X)
+    assert_allclose(unweighted, kind().fit(scaler.transform(X), y).predict(scaler.transform(X)))
+    assert weighted.mean() > unweighted.mean()
+
+
+@pytest.mark.parametrize(
+    "kind", [nw.KNeighborsClassifier, nw.KNeighborsRegressorCV, nw.AutoClassifier, nw.AutoRegressor]
+)
+def test_a_round_trip_through_skops(kind):
+    X, y = datasets.load_iris(return_X_y=True, as_frame=True)
+    X = X.assign(site=["north", "south"] * 75) if kind.__name__.startswith("Auto") else X
+    model = kind().fit(X[::2], y[::2])
+    expected, packed = model.predict(X), skops.io.dumps(model)
+    assert_array_equal(skops.io.loads(packed, skops.io.get_untrusted_types(data=packed)).predict(X), expected)

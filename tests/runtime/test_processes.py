@@ -19,8 +19,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
-from nearwise.runtime.threads import count_threads, run_each, split, steps
+from nearwise.runtime.cores import count_threads
+from nearwise.runtime.threads import run_each, split, steps
 from nearwise.search import partition
+from nearwise.search.screen import engine as screen_engine
 from nearwise.search.tree import engine as tree_engine
 from support.state import global_state
 
@@ -216,12 +218,12 @@ print(nearwise.Index([[0.0]], "manhattan").query([[3.0]])[0].item(), len(_scan.s
 """
 
 
-def start(folder, **environment):
-    """Run PROGRAM on the copy of the package in `folder`."""
+def start(folder, program=PROGRAM, **environment):
+    """Run a program on the copy of the package in `folder`."""
     inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
     environment = {**inherited, "PYTHONPATH": str(folder), **environment}
     return subprocess.Popen(
-        [sys.executable, "-c", PROGRAM], env=environment, stdout=subprocess.PIPE, text=True
+        [sys.executable, "-c", program], env=environment, stdout=subprocess.PIPE, text=True
     )
 
 
@@ -242,7 +244,7 @@ def test_the_cache_is_shared_and_never_stale(package):
         scorer.read_text().replace("return magnitude(difference)", "return magnitude(difference) * 2")
     )
     assert start(package.parent).communicate()[0] == "6.0 0\n"
-    assert len(list(package.rglob("_scan.*.nbc"))) == 1
+    assert len(list(package.rglob("*_scan.*.nbc"))) == 1
 
 
 @pytest.mark.slow
@@ -252,3 +254,38 @@ def test_with_nowhere_to_write(package):
         (folder / "__pycache__").touch()
     nowhere = str(package / "py.typed")
     assert start(package.parent, HOME=nowhere, XDG_CACHE_HOME=nowhere).communicate()[0] == "3.0 0\n"
+
+
+@pytest.mark.slow
+def test_a_damaged_kernel_is_compiled_again(package):
+    assert start(package.parent).communicate()[0] == "3.0 0\n"
+    for path in package.rglob("*_scan.*.nbc"):
+        code = path.read_bytes()
+        path.write_bytes(code[:1000] + bytes(4096) + code[5096:])
+    assert [start(package.parent).communicate()[0] for _ in range(2)] == ["3.0 0\n", "3.0 1\n"]
+
+
+CONSTANTS = """
+import nearwise as nw
+print(nw.KNeighborsRegressor(1).fit([[1.0], [1.5]], [0, 10]).predict([[0.0]])[0])
+"""
+
+
+@pytest.mark.slow
+def test_an_edit_to_a_constant_reaches_the_kernels(package):
+    assert start(package.parent, CONSTANTS).communicate()[0] == "0.0\n"
+    (home,) = (path for path in package.rglob("*.py") if "\nTIE_TOLERANCE = " in path.read_text())
+    home.write_text(home.read_text().replace("TIE_TOLERANCE = 1e-9", "TIE_TOLERANCE = 0.6"))
+    assert start(package.parent, CONSTANTS).communicate()[0] == "5.0\n"
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "kernel"), [("brute", (screen_engine, "sweep")), ("kd_tree", (tree_engine, "walk"))]
+)
+def test_a_kernel_returns_often_when_measuring_is_the_work(algorithm, kernel, monkeypatch):
+    """The norm that Minkowski's borrows rules out almost nothing here, and a distance takes microseconds."""
+    rows, compiled, calls = np.random.default_rng(0).normal(size=(2000, 300)), getattr(*kernel), []
+    monkeypatch.setattr(*kernel, lambda *arguments: calls.append(1) or compiled(*arguments))
+    found = nw.Index(rows, "minkowski", 3, algorithm, n_jobs=1).query(rows[:120], 3)[1]
+    assert_array_equal(found[:, 0], np.arange(120))
+    assert 120 * len(rows) / len(calls) < 30_000  # pairs in a call

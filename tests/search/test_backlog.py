@@ -7,7 +7,7 @@ from hypothesis import assume, given
 
 from nearwise import Index
 from nearwise.metrics.scorer import SQUARES
-from nearwise.search.screen import backlog, engine
+from nearwise.search.screen import backlog
 from nearwise.search.screen.blocks import BLOCK, LARGEST_SCORE
 from nearwise.search.screen.limits import SEAT, largest_key, least_squares
 from nearwise.search.screen.tiles import best_layout
@@ -45,7 +45,7 @@ def test_a_reach_under_a_rows_floor_rules_its_key_out(random):
 @pytest.mark.parametrize("room", [60, 4096], ids=["overflowing", "roomy"])
 def test_a_backlog_changes_nothing(kind, room, monkeypatch):
     monkeypatch.setattr(backlog, "_PER_QUERY", room)
-    monkeypatch.setattr(engine, "steps", lambda count, _: (slice(at, at + 1) for at in range(count)))
+    monkeypatch.setattr("nearwise.search.batch.LONGEST_BLOCK", 1e3)  # the sweep returns after every tile
     values = np.asarray(KINDS[kind](np.random.default_rng(2), (3014, 200)), float)
     assert_engines_agree(values[14:], values[:16], {"metric": "euclidean"}, 9, ["brute"])
 

@@ -1,6 +1,8 @@
 """Adding and removing rows gives what a fresh build would."""
 
+import functools
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -8,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from nearwise import Index
+from nearwise import Index, KNeighborsClassifier, KNeighborsRegressor
 from nearwise.search import planner
+from nearwise.search.arrays import appended
 from support.hard_data import KINDS, seeds
 
 
@@ -85,3 +88,43 @@ def test_adding_one_row_at_a_time_seldom_rebuilds(monkeypatch):
         index.add(rows[[row]])
         assert index.query(rows[[row]])[1] == row
     assert 1 <= len(builds) <= 3
+
+
+def grow_index(rows):
+    index = Index(rows, "cosine")
+    return lambda: index.add(rows[:1])
+
+
+def grow_renumbered_index(rows):
+    index = Index(rows)
+    index.remove([0])
+    return functools.partial(pickle.loads(pickle.dumps(index)).add, rows[:1])
+
+
+def grow_classifier(rows):
+    model = KNeighborsClassifier().fit(rows, np.arange(len(rows)) % 3, np.ones(len(rows)))
+    return lambda: model.partial_fit(rows[:1], [1])
+
+
+def grow_regressor(rows):
+    model = KNeighborsRegressor(metric="canberra").fit(rows, rows[:, 0])
+    return lambda: model.partial_fit(rows[:1], [1])
+
+
+@pytest.mark.parametrize("prepare", [grow_index, grow_renumbered_index, grow_classifier, grow_regressor])
+def test_adding_a_row_copies_no_others(prepare):
+    add = prepare(np.random.default_rng(0).normal(size=(200_000, 4)))
+    add()  # makes the room
+    tracemalloc.start()
+    try:
+        for _ in range(50):
+            add()
+        assert tracemalloc.get_traced_memory()[1] < 100_000  # less than a byte for each row
+    finally:
+        tracemalloc.stop()
+
+
+def test_copies_of_an_array_grow_apart():
+    start = appended(np.arange(3), np.array([3]))
+    one, other = appended(start, np.array([4])), appended(start, np.array([5]))
+    assert (one.tolist(), other.tolist()) == ([0, 1, 2, 3, 4], [0, 1, 2, 3, 5])

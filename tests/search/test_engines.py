@@ -40,6 +40,10 @@ def test_engines_agree_with_the_oracle(dtype, names, data, k):
 @given(data=st.data(), k=ks)
 def test_metrics_with_derived_points(name, columns, data, k):
     rows, queries = data.draw(rows_and_queries(columns=columns))
+    if name == "haversine":  # many rows end up at a pole, or a whole turn away
+        rows, queries = (
+            each.clip([-np.pi / 2, -2 * np.pi], [np.pi / 2, 2 * np.pi]) for each in (rows, queries)
+        )
     assert_engines_agree(rows, queries, data.draw(metrics(rows.shape[1], [name])), k, ALGORITHMS)
 
 

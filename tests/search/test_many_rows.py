@@ -49,13 +49,18 @@ def test_later_batches_get_more_room_and_the_same_answer(monkeypatch):
     assert_allclose(KNeighborsRegressor(1, algorithm="kd_tree").fit(rows, targets).predict(queries), means)
 
 
-@pytest.mark.parametrize("cap", ["container", "ulimit"])
+@pytest.mark.parametrize("cap", ["0::/\n", "0::/job/step\n", "5:cpu:/\n4:memory:/job/step\n", "ulimit"])
 def test_a_result_past_a_cap_on_memory_is_refused(cap, monkeypatch, tmp_path):
     index, queries = Index(np.arange(3000.0)[:, None]), np.zeros((3000, 1))
-    if cap == "container":
-        (tmp_path / "unlimited").write_text("max\n")
-        (tmp_path / "limited").write_text("50000000\n")
-        monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "unlimited", tmp_path / "limited"])
+    if cap != "ulimit":  # a stand-in for the kernel's files, with the limit one group above a job's own
+        for top, name in ((tmp_path, "memory.max"), (tmp_path / "memory", "memory.limit_in_bytes")):
+            (top / "job/step").mkdir(parents=True)
+            for group in ("", "job", "job/step"):
+                is_limited = group == ("job" if "job" in cap else "")
+                (top / group / name).write_text("50000000\n" if is_limited else "max\n")
+        (tmp_path / "cgroup").write_text(cap)
+        monkeypatch.setattr(memory, "_MOUNT", tmp_path)
+        monkeypatch.setattr(memory, "_MEMBERSHIPS", tmp_path / "cgroup")
     else:
         monkeypatch.setattr(pytest.importorskip("resource"), "getrlimit", lambda _: (50_000_000,) * 2)
     for ask, how_far in ((index.query, 3000), (index.query_radius, np.inf), (index.query_radius, 1e9)):

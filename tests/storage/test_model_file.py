@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import signal
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import sparse
 from sklearn.model_selection import RepeatedKFold
 
 import nearwise as nw
+from nearwise.search.arrays import is_mapped
 from nearwise.storage import file
 
 ROWS = np.random.default_rng(0).normal(size=(40, 3))
@@ -183,3 +185,36 @@ def test_nonsense_under_a_valid_checksum_is_refused_or_harmless(name, tmp_path):
         except ValueError:
             refused += 1
     assert 50 < refused < 300
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/maps"), reason="needs to see what is mapped")
+def test_a_mapped_model_is_saved_to_its_own_path_on_windows(tmp_path, monkeypatch):
+    """A stand-in for Windows, which refuses to replace a file that is mapped."""
+
+    def replace(source, target):
+        if str(target) in Path("/proc/self/maps").read_text():
+            raise PermissionError(target)
+        os.replace(source, target)
+
+    nw.Index(np.eye(50)).save(path := tmp_path / "index")
+    monkeypatch.setattr(file, "_LARGEST_READ", 1000)
+    monkeypatch.setattr(Path, "replace", replace)
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.platform", "win32")
+        index = nw.load(path)
+    assert is_mapped(index._store.snapshot.rows)
+    index.save(path)
+    assert nw.load(path).query(np.eye(50)[7:8])[1] == 7
+
+
+def test_saving_mapped_rows_makes_no_copy(tmp_path):
+    np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(50_000, 32)))
+    index = nw.Index(np.load(tmp_path / "rows.npy", mmap_mode="r"))
+    tracemalloc.start()
+    try:
+        index.save(tmp_path / "index")
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
+    # Earlier releases of safetensors do make one.
+    assert '"safetensors>=0.8"' in (Path(__file__).parents[2] / "pyproject.toml").read_text()

@@ -9,13 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.auto.blas import one_blas_thread
 from nearwise.auto.choices import Choice, checked_pins
-from nearwise.auto.columns import Column, read_queries, read_training, unseen_values
 from nearwise.auto.explaining import explain
 from nearwise.auto.fitting import Fitted, fit_task
-from nearwise.auto.frames import Frame, one_row
-from nearwise.auto.honesty import HeldOut
+from nearwise.auto.honesty import HeldOut, extrapolation_doubt
 from nearwise.auto.ordering import fingerprints
 from nearwise.auto.progress import Progress
 from nearwise.auto.saving import export_fitted, restore_fitted
@@ -24,9 +21,13 @@ from nearwise.auto.targets import read_targets
 from nearwise.auto.task import Task
 from nearwise.auto.views import Queries
 from nearwise.estimators.explanation import Explanation
-from nearwise.runtime.threads import count_threads
+from nearwise.runtime.blas import one_blas_thread
+from nearwise.runtime.cores import count_threads
 from nearwise.search.arrays import read_only
 from nearwise.storage import Saveable
+from nearwise.tables.columns import Column, QueryReader, read_training, unseen_values
+from nearwise.tables.frames import Frame, one_row
+from nearwise.tables.spelling import SOURCE, Spelling
 from nearwise.voting.counts import Classes
 
 # Fitted attributes that are saved as they are, under their names less the underscore.
@@ -105,17 +106,18 @@ class AutoModel(Saveable, BaseEstimator):
         self.target_name_, given = read_targets(y, frame.count, type(self).__name__)
         targets = self._number_targets(given)
         reading = read_training(frame, self.ignore, self.id_column, self.categorical, self.numeric)
-        self.columns_, cells, self.id_column_, self._ids = reading
+        self.columns_, cells, self.id_column_, self._ids, spelling = reading
         progress.step()
 
         fitted, (scores, held_out, self.k_scores_, importances, self.warnings_) = fit_task(
             self._task(cells, targets), pins, progress
         )
-        self.estimated_score_, self.estimated_score_error_, self.baseline_score_, _ = scores
+        self.estimated_score_, self.estimated_score_error_, self.baseline_score_, *_ = scores
         self.held_out_ = HeldOut(held_out.positions, *map(self._named, held_out[1:]))
         self.feature_importances_ = np.zeros(len(self.columns_))
         self.feature_importances_[[not column.left_out for column in self.columns_]] = importances
-        self.metadata_: dict[str, Any] = {}
+        learned = spelling.to_save()
+        self.metadata_: dict[str, Any] = {SOURCE: learned} if learned != Spelling().to_save() else {}
         self._adopt(fitted, frame.is_named)
 
     def _task(self, cells: np.ndarray, targets: np.ndarray) -> Task:
@@ -130,6 +132,7 @@ class AutoModel(Saveable, BaseEstimator):
         self.choices_ = [Choice.of(member) for member in fitted.blend.members]
         self.n_neighbors_, self.weights_ = self.choices_[0].n_neighbors, self.choices_[0].weights
         self._fitted = fitted
+        self._reader = QueryReader(fitted.blend.task.columns)
 
     # Predicting
 
@@ -144,11 +147,14 @@ class AutoModel(Saveable, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             frame.rename([column.name for column in self.columns_])
+        frame.match([column.name for column in self.columns_])
         return frame
 
+    def _cells(self, frame: Frame) -> np.ndarray:
+        return self._reader.read(frame, self.metadata_.get(SOURCE, {}))
+
     def _queries(self, X: Any) -> Queries:
-        cells = read_queries(self._frame(X), self._fitted.blend.task.columns)
-        return Queries(cells, None, count_threads(self.n_jobs))
+        return Queries(self._cells(self._frame(X)), None, count_threads(self.n_jobs))
 
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row. Columns are matched by name, or by position in an array."""
@@ -164,10 +170,15 @@ class AutoModel(Saveable, BaseEstimator):
             raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
         queries, (blend, calibration, territory, _) = self._queries(X), self._fitted
         task, answer = blend.task, blend.answer(queries, with_shares=True, with_scatter=True)
+        interval = None
+        if task.classes is None:
+            importances = self.feature_importances_[[not column.left_out for column in self.columns_]]
+            doubt = extrapolation_doubt(blend, queries.cells, importances)
+            interval = calibration.intervals(answer, coverage, task.targets, doubt)
         return Assessment(
             self._named(answer.predicted),
             answer.shares if task.classes else None,
-            None if task.classes else calibration.intervals(answer, coverage, task.targets),
+            interval,
             territory.is_far(queries.cells, answer),
             answer.is_empty,
             answer.nearest,
@@ -212,7 +223,7 @@ class AutoModel(Saveable, BaseEstimator):
         frame, columns = self._frame(one_row(row)), self._training().columns
         if frame.count != 1:
             raise ValueError(f"explain takes one row, not {frame.count}.")
-        cells = read_queries(frame, columns)
+        cells = self._cells(frame)
         return self._explain(Queries(cells), unseen_values(frame, columns, cells[0]))
 
     def explain_training_row(self, position: int) -> Explanation:

@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.frames import CATEGORY
 from nearwise.auto.recipes import Recipe
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, tilted
 from nearwise.auto.views import Queries, Tally, View
 from nearwise.search.driver import TIE_TOLERANCE
+from nearwise.tables.cells import CATEGORY
 from nearwise.voting.counts import Classes
 from nearwise.voting.rules import Rule
 
 # The neighbourhood whose scatter sets an interval's width. It is the same whatever k is chosen, so that
 # widths calibrated on one blend hold for another.
 _SCATTER_RULE = Rule(20, "triangular")
+_FARTHEST = 1e6  # widths of a range, outside it
 
 
 class Member(NamedTuple):
@@ -70,9 +71,10 @@ class Blend:
             raise ValueError("An adjusted vote needs a trend.")
         self.task, self.rows, self.members, self.trend = task, rows, list(members), trend
         self.spaces = {member.recipe: spaces[member.recipe] for member in members}
+        self.lows, self.highs = np.fmin.reduce(task.cells), np.fmax.reduce(task.cells)
         outputs = outputs_of(task, rows, trend)
         if task.classes is None:
-            self._range = outputs[:, 0].min(), outputs[:, 0].max()
+            self.target_range = outputs[:, 0].min(), outputs[:, 0].max()
             self._centres, spreads = np.transpose([centre_and_spread(output) for output in outputs.T])
             self.prior, self.unit = self._centres[0], spreads[0]
             # The mean squares give the scatter.
@@ -85,13 +87,26 @@ class Blend:
         }
         self.leader = self.views[members[0].recipe]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Blend, (self.task, self.rows, self.members, self.spaces, self.trend)
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.task, self.rows, self.members, list(self.spaces.items()), self.trend
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        task, rows, members, spaces, trend = state
+        Blend.__init__(self, task, rows, members, dict(spaces), trend)
 
     def left_out(self, rows: np.ndarray, threads: int = 1) -> Queries:
         """Training rows as queries, each left out of its own vote."""
         places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)  # the voters are sorted
         return Queries(self.task.cells[rows], np.where(self.rows[places] == rows, places, -1), threads)
+
+    def overshoots(self, cells: np.ndarray) -> np.ndarray:
+        """How far each number or date lies outside the training range, in widths of that range."""
+        is_measured = np.array([column.kind != CATEGORY for column in self.task.columns]) & (
+            self.lows < self.highs
+        )
+        beyond = np.fmax(np.fmax(cells - self.highs, self.lows - cells), 0)
+        with np.errstate(over="ignore"):
+            return (beyond / np.where(is_measured, self.highs - self.lows, np.inf)).clip(max=_FARTHEST)
 
     def answer(self, queries: Queries, with_shares: bool = False, with_scatter: bool = False) -> Answer:
         """Predict, with one search in each view for each block of queries."""
@@ -102,7 +117,10 @@ class Blend:
             some = queries.part(block)
             part = self._elect(some, classes) if classes else self._average(some, with_scatter)
             shares[block] = part.shares[:, : shares.shape[1]]
-            parts.append(part._replace(shares=np.empty(0)))
+            outside = self.leader.fold.reduce(
+                self.leader.lengths_outside(self.overshoots(some.cells)), axis=1
+            )
+            parts.append(part._replace(shares=np.empty(0), nearest=self.leader.fold(part.nearest, outside)))
         return Answer.joined(parts)._replace(shares=shares)
 
     def _elect(self, queries: Queries, classes: Classes) -> Answer:
@@ -146,7 +164,7 @@ class Blend:
         )
         adjustments += self._trend_at(queries) * sum(each.weight * each.is_adjusted for each in self.members)
         is_empty = self._is_empty(queries.cells)
-        predicted = np.where(is_empty, self.prior, (means + adjustments).clip(*self._range))
+        predicted = np.where(is_empty, self.prior, (means + adjustments).clip(*self.target_range))
         is_clipped = (predicted != means + adjustments) & (adjustments != 0)
         restraint = np.divide(predicted - means, adjustments, out=np.ones(count), where=is_clipped)
         return Answer(predicted, np.empty((count, 0)), scatter, restraint, nearest, is_empty)

@@ -12,6 +12,7 @@ from nearwise.auto.task import Task
 from nearwise.auto.trend import MOST_TILTED
 from nearwise.estimators.base import check_choice, check_count
 from nearwise.metrics.names import resolve_metric
+from nearwise.metrics.pairwise import BOOLEAN_NAMES
 from nearwise.voting.rules import Rule
 from nearwise.voting.weights import WEIGHTINGS
 
@@ -27,6 +28,8 @@ _PLAIN: dict[str, Any] = {
     "blend": False,
     "adjust": False,
 }
+# Angles, bits, amounts and codes mean nothing once they are centred or mixed.
+_UNSCALED_METRICS = {*BOOLEAN_NAMES, "haversine", "hamming", "braycurtis", "canberra"}
 _MOST_VIEWS, _MOST_VIEWS_IF_LARGE, _LARGE = 3, 2, 200_000
 
 _SCALE_WORDS = {
@@ -86,8 +89,6 @@ def _is_auto(value: Any) -> bool:
 def checked_pins(parameters: dict[str, Any]) -> dict[str, Any]:
     """The settings, with the textbook's in place of "auto" if `plain` is set."""
     pins = dict(parameters)
-    if pins["plain"]:
-        pins |= {name: value for name, value in _PLAIN.items() if _is_auto(pins[name])}
     for name, choices in (("scale", SCALES), ("learn", LEARNING), ("weights", WEIGHTINGS)):
         check_choice(pins[name], name, ("auto", *choices))
     for name in ("blend", "adjust"):
@@ -103,9 +104,23 @@ def checked_pins(parameters: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(pins["metric"], str) or pins["metric"] == "precomputed":
             raise ValueError(f"metric must be the name of a distance between rows, not {pins['metric']!r}.")
         pins["metric"] = resolve_metric(pins["metric"], 2, None, 2).name
-    if pins["metric"] == "haversine" and _is_auto(pins["scale"]):
-        pins["scale"] = "none"  # angles mean nothing once scaled
+    if pins["metric"] in _UNSCALED_METRICS:
+        _pin_raw_values(pins)
+    if pins["plain"]:
+        pins |= {name: value for name, value in _PLAIN.items() if _is_auto(pins[name])}
     return pins
+
+
+def _pin_raw_values(pins: dict[str, Any]) -> None:
+    metric = pins["metric"]
+    scales = ("none",) if metric == "haversine" else ("none", "minmax")  # min-max keeps bits as they are
+    for name, allowed in (("scale", scales), ("learn", ("none",)), ("pca", (None,))):
+        if _is_auto(pins[name]):
+            pins[name] = allowed[0]
+        elif pins[name] not in allowed:
+            raise ValueError(
+                f"The {metric} metric takes the values as they are, not with {name}={pins[name]!r}."
+            )
 
 
 def make_plan(task: Task, count: int, pins: dict[str, Any]) -> Plan:

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.blend import Answer, Blend, Member
-from nearwise.auto.columns import Column
 from nearwise.auto.fitting import Fitted
-from nearwise.auto.frames import CATEGORY
 from nearwise.auto.space import moves
 from nearwise.auto.trend import tilts
 from nearwise.auto.views import Queries, View
 from nearwise.estimators.explaining import voters_of
-from nearwise.estimators.explanation import Explanation, Neighbour, as_python, gap_sizes, reasons
+from nearwise.estimators.explanation import Explanation, Neighbour, gap_sizes, reasons
 from nearwise.search.driver import TIE_TOLERANCE
+from nearwise.tables.cells import CATEGORY, as_python
+from nearwise.tables.columns import Column
 
 
 class _Voters(NamedTuple):
@@ -122,13 +122,15 @@ def _measure(
     units = {view: view.typical_distance(sample) or 1.0 for view in blend.views.values()}
     for recipe, view in blend.views.items():
         weight = sum(member.weight for member in blend.members if member.recipe == recipe)
-        distances += weight * (units[blend.leader] / units[view]) * view.distances(query, cells)[0]
-        own_sizes = _column_sizes(view, query, both)
+        outside = view.lengths_outside(blend.overshoots(query)[0])
+        own = view.fold(view.distances(query, cells)[0], view.fold.reduce(outside))
+        distances += weight * (units[blend.leader] / units[view]) * own
+        own_sizes = _column_sizes(view, query, both, outside)
         sizes += weight * own_sizes / (own_sizes[count:].sum(axis=1).mean() or 1.0)
     return distances, sizes[:count], sizes[count:].mean(axis=0)
 
 
-def _column_sizes(view: View, query: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def _column_sizes(view: View, query: np.ndarray, cells: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """How far each column alone puts each row from the query, to the metric's power."""
     lengths, both, fold = np.zeros(cells.shape), np.vstack([query, cells]), view.fold
     for curve in view.space.curves:
@@ -136,7 +138,7 @@ def _column_sizes(view: View, query: np.ndarray, cells: np.ndarray) -> np.ndarra
         lengths[:, column] = fold(lengths[:, column], fold.reduce(np.abs(moved[1:] - moved[0]), axis=1))
     for column, detour in view.detours.items():
         lengths[:, column] = fold(lengths[:, column], detour * view.strangers(query, column))
-    return gap_sizes(lengths, view.power)
+    return gap_sizes(fold(lengths, outside), view.power)
 
 
 def _scaled_values(blend: Blend, cells: np.ndarray) -> list[Any]:

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.frames import CATEGORY, DATE
 from nearwise.auto.space import Curve, Space
 from nearwise.auto.task import Task, centre_and_spread
 from nearwise.runtime.threads import checkpoint
+from nearwise.tables.cells import CATEGORY, DATE
 
 SCALES = ("none", "minmax", "standard", "quantile")
 

@@ -7,13 +7,14 @@ import numpy as np
 
 from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.features import make_features
-from nearwise.auto.frames import CATEGORY
 from nearwise.auto.space import moves
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.views import Queries
+from nearwise.tables.cells import CATEGORY
 
 _SHUFFLED_QUERIES = 6000  # in all, to measure importances
 _SINGLES, _GROUPS = 32, 16  # columns that are shuffled alone, and groups of the rest
+_STEEPENING = 2.0  # a trend may be this many times steeper outside the training range, as a parabola is
 _FAINT_CONTRAST = 0.7  # the nearest row's distance over a typical row's
 
 
@@ -32,19 +33,27 @@ class Estimate(NamedTuple):
     error: float = math.nan  # its standard error
     baseline: float = math.nan
     beats_baseline: bool = False
+    weighted: tuple[float, float] = (math.nan, math.nan)  # the score and the best guess's, by class weight
 
 
 def estimate(task: Task, rows: np.ndarray, predicted: np.ndarray, guesses: np.ndarray) -> Estimate:
     """Accuracy or R², beside that of the guesses."""
-    truth = task.targets[rows]
+    truth, weights = task.targets[rows], task.row_weights(rows)
     if task.classes is None:
         spread = centre_and_spread(truth)[1]
         ours, theirs = (1 - ((each - truth) / spread) ** 2 for each in (predicted, guesses))
-    else:
+        rival = theirs
+    else:  # the model is chosen by its weighted errors, so it must beat the class with the most weight
         ours, theirs = (predicted == truth) * 1.0, (guesses == truth) * 1.0
-    gains, root = (ours - theirs) * task.row_weights(rows), math.sqrt(len(rows))
-    is_better = bool(gains.mean() > 2 * gains.std() / root)
-    return Estimate(float(ours.mean()), float(ours.std(ddof=1) / root), float(theirs.mean()), is_better)
+        rival = (truth == np.bincount(truth.astype(np.int64), weights).argmax()) * 1.0
+    gains, root = (ours - rival) * weights, math.sqrt(len(rows))
+    return Estimate(
+        float(ours.mean()),
+        float(ours.std(ddof=1) / root),
+        float(theirs.mean()),
+        bool(gains.mean() > 2 * gains.std() / root),
+        (float(np.average(ours, weights=weights)), float(np.average(rival, weights=weights))),
+    )
 
 
 class Calibration(NamedTuple):
@@ -60,17 +69,29 @@ class Calibration(NamedTuple):
         floor = (0.2 * float(scatter.mean()) if len(scatter) else 0.0) or centre_and_spread(truth)[1]
         return cls(floor, np.sort(errors / (scatter + floor)))
 
-    def intervals(self, answer: Answer, coverage: float, targets: np.ndarray) -> np.ndarray:
-        """(rows, 2). An empty row gets quantiles of the training `targets`."""
+    def intervals(
+        self, answer: Answer, coverage: float, targets: np.ndarray, doubt: np.ndarray
+    ) -> np.ndarray:
+        """(rows, 2), wider on each side by the `doubt`. An empty row gets quantiles of the `targets`."""
         rank = math.ceil(coverage * (len(self.ratios) + 1) - 1e-9)
         ratio = self.ratios[max(rank, 1) - 1] if rank <= len(self.ratios) else np.inf
-        reach = ratio * (answer.scatter + self.floor)
+        reach = ratio * (answer.scatter + self.floor) + doubt
         bounds = np.column_stack([answer.predicted - reach, answer.predicted + reach])
         if answer.is_empty.any() and ratio < np.inf:
             prior = answer.predicted[answer.is_empty][0]
             low, high = np.quantile(targets, [(1 - coverage) / 2, (1 + coverage) / 2])
             bounds[answer.is_empty] = min(low, prior), max(high, prior)
         return bounds
+
+
+def extrapolation_doubt(blend: Blend, cells: np.ndarray, importances: np.ndarray) -> np.ndarray:
+    """How far each row's target may have moved outside the training range, where no neighbour can follow.
+
+    Over its range a column moves the target by about the root of its share of the squared error.
+    """
+    low, high = blend.target_range
+    with np.errstate(over="ignore"):
+        return _STEEPENING * (high - low) * (blend.overshoots(cells) * np.sqrt(importances)).sum(axis=1)
 
 
 class Territory(NamedTuple):
@@ -85,7 +106,7 @@ class Territory(NamedTuple):
     def of(cls, blend: Blend, sample: np.ndarray) -> "Territory":
         """`sample` holds some training rows, drawn at random."""
         task = blend.task
-        lows, highs = np.fmin.reduce(task.cells), np.fmax.reduce(task.cells)
+        lows, highs = blend.lows, blend.highs
         margins = np.where([column.kind == CATEGORY for column in task.columns], np.inf, highs - lows)
         if len(sample) < 2:
             return cls(0.0, lows - margins, highs + margins, 0.0)
@@ -141,13 +162,15 @@ def _squared_errors(blend: Blend, cells: np.ndarray, rows: np.ndarray) -> np.nda
 def warnings_about(task: Task, order: np.ndarray, scores: Estimate, territory: Territory) -> list[str]:
     """In plain words, the signs that nearest neighbours suit this table badly."""
     said = []
-    guess = "the commonest answer" if task.classes else "the average"
+    guess, (score, baseline) = "the commonest answer" if task.classes else "the average", scores.weighted
+    is_weighted = task.classes is not None and bool(np.ptp(task.classes.weights))
     if math.isnan(scores.score):
         said.append(f"With only {len(order)} rows there is no telling how well the model predicts.")
     elif not scores.beats_baseline:
         said.append(
-            f"The model is no better than always guessing {guess}, as far as these rows can show: "
-            f"it scores {scores.score:.3f}, and the guess {scores.baseline:.3f}."
+            f"The model is no better than always guessing {'one class' if is_weighted else guess}, as far as "
+            f"these rows can show: {'with the class weights ' * is_weighted}it scores {score:.3f}, and the "
+            f"guess {baseline:.3f}."
         )
     if len(task.columns) >= 20 and (territory.contrast > 0.5 or not scores.beats_baseline):
         contrast = _plain_contrast(task, order[:1000])

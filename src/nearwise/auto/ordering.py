@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nearwise.auto.frames import CATEGORY
 from nearwise.auto.task import Task
+from nearwise.tables.cells import CATEGORY
 
 _SALT = np.uint64(0x9E3779B97F4A7C15)
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from nearwise.auto.features import MOST_ONE_HOT, Features, make_features
 from nearwise.auto.learning import Lesson, Schedule, learn
+from nearwise.auto.raw_spaces import bit_space, place_space
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task, centre_and_spread
 from nearwise.auto.trend import Trend
+from nearwise.metrics.pairwise import BOOLEAN_NAMES
 from nearwise.runtime.threads import checkpoint
 
 LEARNING = ("none", "weights", "map", "curves")
@@ -60,6 +62,8 @@ def candidates(task: Task, scale: str, learning: str, metric: str, pca: Any) -> 
 
 def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None, seed: int) -> Space:
     """Scale and learn from `rows`, which are shuffled."""
+    if recipe.metric == "haversine":
+        return place_space(task)
     # A blend gains most from views that differ, so the map of quantiles is the bolder: it has more bends,
     # takes longer strides, and attends to what the trend misses.
     is_bold = recipe.scale == "quantile"
@@ -68,7 +72,8 @@ def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None
     if recipe.learn == "none" and recipe.pca:
         return features.space.mapped(_principal_axes(_centred(features), recipe.pca))
     if recipe.learn == "none":  # these axes mean something to a user, so they go in the table's order
-        return Space.side_by_side(sorted(features.space.curves, key=lambda curve: curve.column))
+        space = Space.side_by_side(sorted(features.space.curves, key=lambda curve: curve.column))
+        return bit_space(task, space) if recipe.metric in BOOLEAN_NAMES else space
 
     targets = task.targets[features.rows]
     if task.classes is None:

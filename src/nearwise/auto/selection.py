@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.blas import one_blas_thread
 from nearwise.auto.blend import Answer, Blend, Member, outputs_of
 from nearwise.auto.honesty import column_losses
 from nearwise.auto.progress import Progress
@@ -22,6 +21,7 @@ from nearwise.auto.space import Space
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, fit_trend, tilted
 from nearwise.auto.views import Queries, Tally, View
+from nearwise.runtime.blas import one_blas_thread
 from nearwise.runtime.threads import run_each
 from nearwise.voting.rules import Rule
 
@@ -93,7 +93,7 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         answers.append(
             blend.answer(Queries(task.cells[trial.scoring], None, task.threads), with_scatter=True)
         )
-        guesses.append(np.full(len(trial.scoring), blend.prior.argmax() if task.classes else blend.prior))
+        guesses.append(np.full(len(trial.scoring), _guess(task, trial.voting)))
         losses += column_losses(blend, trial.scoring, 1 / len(trials))
         del blend  # before the next is built: each holds all the rows several times over
         progress.step()
@@ -119,6 +119,14 @@ def select(task: Task, order: np.ndarray, plan: Plan, seed: int, progress: Progr
         Answer.joined(answers) if trials else None,
         np.concatenate([[], *guesses]),
         losses,
+    )
+
+
+def _guess(task: Task, rows: np.ndarray) -> float:
+    """The commonest class, or the mean."""
+    targets = task.targets[rows]
+    return float(
+        np.bincount(targets.astype(np.int64)).argmax() if task.classes else centre_and_spread(targets)[0]
     )
 
 

@@ -6,7 +6,8 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from nearwise.auto.frames import as_array, has_text, is_missing
+from nearwise.tables.cells import is_null
+from nearwise.tables.frames import as_array, has_text
 
 _LONGEST_FIXED = 100  # characters; in an array of fixed width, every label takes the room of the longest
 
@@ -24,7 +25,7 @@ def read_targets(y: Any, count: int, model: str) -> tuple[str | None, np.ndarray
     values = values if values.ndim == 1 else column_or_1d(values, warn=True)
     if len(values) != count:
         raise ValueError(f"X and y have inconsistent numbers of samples: {count} and {len(values)}.")
-    is_empty = np.fromiter(map(is_missing, values), np.bool_) if values.dtype == object else values != values
+    is_empty = np.fromiter(map(is_null, values), np.bool_) if values.dtype == object else values != values
     if values.dtype.kind in "UT":
         is_empty = values == ""
     if is_empty.any():

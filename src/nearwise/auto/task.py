@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.columns import Column
-from nearwise.runtime.threads import count_threads
+from nearwise.runtime.cores import count_threads
+from nearwise.tables.columns import Column
 from nearwise.voting.counts import Classes
 
 _HELD_VALUES = 1 << 23  # cells of queries, or their shares of classes, that are worked on at once

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nearwise.auto.columns import UNSEEN
-from nearwise.auto.frames import CATEGORY
 from nearwise.auto.recipes import NORMS
 from nearwise.auto.space import Space
 from nearwise.auto.task import Task
+from nearwise.metrics.pairwise import BOOLEAN_NAMES
 from nearwise.search.index import Index
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
+from nearwise.tables.cells import CATEGORY
+from nearwise.tables.columns import UNSEEN
 from nearwise.voting.ballots import Ballots, new_box
 from nearwise.voting.counts import elect, summarise
 from nearwise.voting.electorate import Count, Electorate
@@ -52,14 +53,19 @@ class View:
         self.detours = {
             curve.column: _detour(curve.points, self.power)
             for curve in space.curves
-            if task.columns[curve.column].kind == CATEGORY
+            if task.columns[curve.column].kind == CATEGORY and metric not in BOOLEAN_NAMES
         }
+        self._spans = np.zeros(len(task.columns))  # of the curves that stop at the ends of the training range
+        for curve in space.curves:
+            if curve.is_bounded and not curve.period and task.columns[curve.column].kind != CATEGORY:
+                span = self.fold.reduce(np.ptp(curve.points[:-1], axis=0))
+                self._spans[curve.column] = self.fold(self._spans[curve.column], span)
         device = (
             "cpu" if metric == "manhattan" else task.device
         )  # a blend may hold it, and no GPU searches by it
         settings = Settings(metric, 2, None, "auto", device)
         placed = self._place(task.cells, rows, task.threads)
-        self._store = RowStore(placed, settings, task.threads, next_id=len(rows))
+        self._store = RowStore(placed, settings, task.threads, next_id=len(rows), is_saved=True)
         self._electorate = Electorate(
             self._store.snapshot, targets, NO_WEIGHTS, task.classes is None, threads=task.threads
         )
@@ -80,6 +86,13 @@ class View:
             lengths = [self.strangers(cells, column) * length for column, length in self.detours.items()]
             placed[:, -1] = self.fold.reduce(lengths)
         return placed
+
+    def lengths_outside(self, overshoots: np.ndarray) -> np.ndarray:
+        """How much farther each column would take a row if its curve ran on, given `Blend.overshoots`.
+
+        That is as far from every training row, so it is left out of the search and the vote.
+        """
+        return overshoots * self._spans
 
     def distances(self, queries: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """From each of a few rows of cells to each of a few others."""

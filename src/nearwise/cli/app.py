@@ -53,9 +53,13 @@ def _add_command(request: type) -> None:
 
 
 def _run(name: str, request: object, reading: options.Reading) -> None:
-    from nearwise.cli import terminal
+    process.limit_polars_threads()
+    try:
+        from nearwise.cli import terminal
 
-    command = importlib.import_module(f"nearwise.cli.commands.{name}")
+        command = importlib.import_module(f"nearwise.cli.commands.{name}")
+    except ImportError as error:
+        sys.exit(f"Error: {error}")
     process.take_back_ctrl_c()
     try:
         with terminal.warnings_as_notes():

@@ -1,24 +1,24 @@
 """A table read for a saved model: the model's column types rule, whatever the file looks like."""
 
-import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearwise.cli.columns.categories import to_levels
-from nearwise.cli.columns.convert import convert, learn_spelling
-from nearwise.cli.columns.spelling import Spelling, as_text
-from nearwise.cli.errors import Problem, counted, did_you_mean, listed, quoted
+from nearwise.cli.columns import as_series, as_text, read_column, settle_spelling
+from nearwise.cli.errors import Problem
 from nearwise.cli.files import stated_spelling
 from nearwise.cli.options import Reading
 from nearwise.cli.predictor import Predictor
-from nearwise.cli.tables.names import match_names
 from nearwise.cli.tables.table import Batch, Table
 from nearwise.report.trial import rows_at_once
+from nearwise.runtime.text import counted, did_you_mean, listed, quoted
+from nearwise.tables.cells import CATEGORY, NUMBER
+from nearwise.tables.names import match_names
+from nearwise.tables.spelling import Spelling
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,8 @@ def bind(
     target = target or columns.get(predictor.target or "")
     kinds = {columns[name]: kind for name, kind in predictor.kinds.items()}
     if target and predictor.classes is None:
-        kinds[target] = "number"
-    stated = dataclasses.replace(stated, missing=stated.missing.union(predictor.source.get("missing", ())))
-    spelling = learn_spelling(stated, first.cells, kinds, table.separator, predictor.source)
+        kinds[target] = NUMBER
+    spelling = settle_spelling(stated, first.cells, kinds, predictor.source, table.separator)
     size = rows_at_once(predictor.model)
     pieces = (piece for batch in itertools.chain([first], table.batches) for piece in batch.pieces(size))
     return Binding(columns, target, spelling), pieces
@@ -79,10 +78,10 @@ def read_inputs(predictor: Predictor, binding: Binding, batch: Batch) -> Any:
     columns = []
     for name, kind in predictor.kinds.items():
         column = binding.columns[name]
-        if kind == "category":
-            values = read_categories(predictor, binding, batch.cells[column], predictor.levels[name])
+        if kind == CATEGORY and not binding.spelling.missing:  # the model matches the text to its levels
+            values = as_text(batch.cells.get_column(column))
         else:
-            values = convert(batch, column, kind, binding.spelling)
+            values = as_series(read_column(batch, column, kind, binding.spelling), name)
         if not predictor.is_automatic and values.has_nulls() and predictor.model.metric != "nan_euclidean":
             raise Problem(
                 f"In {batch.place(values.is_null().arg_true()[0])}, column {quoted(column)} has no value, "
@@ -98,10 +97,3 @@ def read_inputs(predictor: Predictor, binding: Binding, batch: Batch) -> Any:
         pl.col(name) if name in frame else pl.lit(np.nan).alias(name) for name in predictor.inputs
     )
     return frame if predictor.is_automatic else frame.to_numpy()
-
-
-def read_categories(
-    predictor: Predictor, binding: Binding, column: pl.Series, levels: Sequence[str]
-) -> pl.Series:
-    text = as_text(binding.spelling.without_missing(column))
-    return to_levels(text, levels, predictor.source.get("keep_case", False))

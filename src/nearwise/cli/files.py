@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nearwise.cli import terminal
-from nearwise.cli.columns.spelling import Spelling
-from nearwise.cli.errors import Problem, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.options import Reading
 from nearwise.cli.tables.reading import open_table
 from nearwise.cli.tables.table import Hints, Table
+from nearwise.runtime.text import quoted
+from nearwise.tables.spelling import Spelling
 
 _MOST_SKIPPED = 1_000_000
 

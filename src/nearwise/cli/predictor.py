@@ -10,7 +10,7 @@ import nearwise
 from nearwise.cli import process
 from nearwise.cli.errors import Problem
 from nearwise.cli.tables.table import positional_name
-from nearwise.report.words import SOURCE
+from nearwise.tables.spelling import SOURCE
 
 
 class Outcome(NamedTuple):
@@ -37,12 +37,11 @@ class Predictor:
         if self.is_automatic:
             self.inputs = [column.name for column in model.columns_]
             self.kinds = {column.name: column.kind for column in model.columns_ if not column.left_out}
-            self.levels = {column.name: column.levels for column in model.columns_}
         else:
             self.inputs = list(
                 getattr(model, "feature_names_in_", map(positional_name, range(model.n_features_in_)))
             )
-            self.kinds, self.levels = dict.fromkeys(self.inputs, "number"), {}
+            self.kinds = dict.fromkeys(self.inputs, "number")
 
     @classmethod
     def load(cls, path: str, device: str = "cpu") -> "Predictor":

@@ -67,3 +67,11 @@ def import_scikit_learn() -> None:
         importlib.import_module("sklearn.base")
     finally:
         del sys.modules["pandas"]
+
+
+def limit_polars_threads() -> None:
+    """Polars heeds its own variable alone, and reads that when it is imported."""
+    from nearwise.runtime.cores import environment_limits
+
+    if limits := environment_limits():
+        os.environ.setdefault("POLARS_MAX_THREADS", str(min(limits)))

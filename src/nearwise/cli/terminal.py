@@ -10,8 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from nearwise.estimators.explanation import printable
-from nearwise.report.words import shortened
+from nearwise.runtime.text import printable, shortened
 
 Progress = Callable[[str, float | None], None]
 

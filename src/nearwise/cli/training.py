@@ -1,21 +1,26 @@
 """From a table as it was typed to the frame and the target that a model is fitted to."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nearwise.cli.columns.categories import unify
-from nearwise.cli.columns.convert import convert, learn_spelling
-from nearwise.cli.columns.dates import are_counted_dates
-from nearwise.cli.columns.inference import Guess, guess_kind, guess_task, whole_labels
-from nearwise.cli.columns.spelling import Spelling, as_text, blanked, is_missing
-from nearwise.cli.errors import Problem, listed, quoted
+from nearwise.cli.columns import as_series, as_text, guess_column, read_column, settle_spelling
+from nearwise.cli.errors import Problem
 from nearwise.cli.options import Fit
-from nearwise.cli.tables.names import find_column, match_names
+from nearwise.cli.tables.names import find_column
 from nearwise.cli.tables.table import Batch, Table
 from nearwise.cli.tables.values import narrowed
+from nearwise.runtime.text import listed, quoted
+from nearwise.tables.categories import unify
+from nearwise.tables.cells import CATEGORY, DATE, NUMBER
+from nearwise.tables.inference import FEW_VALUES, Guess
+from nearwise.tables.names import match_names
+from nearwise.tables.spelling import MISSING_WORDS, Spelling
+
+_AS_TYPED = "as typed"  # the kind of a column that the model will not read
 
 
 @dataclass
@@ -69,10 +74,9 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     if whole.cells.width == 1:
         raise Problem(f"{table.name} has no column but the target. If it should have, pass --separator.")
 
-    target = stated.without_missing(whole.cells.get_column(roles.target))
-    target_kind = _target_kind(whole, target, roles, request.task)
-    has_target = (
-        ~is_missing(as_text(target)) if target_kind == "number" else as_text(target).fill_null("") != ""
+    target_kind = _target_kind(whole, roles, request.task, stated)
+    has_target = _is_filled(
+        whole.cells.get_column(roles.target), stated, MISSING_WORDS if target_kind == NUMBER else [""]
     )
     batch = whole.where(has_target)
     if batch.cells.is_empty():
@@ -82,40 +86,46 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     for name in batch.cells.columns:
         if name != roles.target:
             kinds[name], remarks[name] = _input_kind(batch, name, roles, stated)
-    spelling = learn_spelling(stated, batch.cells, kinds, table.separator, {})
+    spelling = settle_spelling(stated, batch.cells, kinds, {}, table.separator)
 
     def read(name: str, kind: str) -> pl.Series:
-        if kind not in ("category", "as typed"):
-            values = convert(batch, name, kind, spelling, " Or take the column as it is, with --categorical.")
-            return narrowed(values) if kind == "number" else values
-        text = as_text(spelling.without_missing(batch.cells.get_column(name)))
-        if kind == "category":
-            text, replaced = unify(blanked(text, text == ""), request.case)
+        if kind == _AS_TYPED:
+            return as_text(batch.cells.get_column(name))
+        cells = read_column(batch, name, kind, spelling, " Or take the column as it is, with --categorical.")
+        if kind == CATEGORY and batch.cells.schema[name] not in (pl.Categorical, pl.Enum):
+            cells, replaced, codes = unify(cells, request.case)
+            if codes:
+                raise Problem(
+                    f"Column {quoted(name)} has both {' and '.join(map(quoted, codes[0]))}. "
+                    "Pass --case keep if they are different things, or --case ignore if they are the same."
+                )
             if replaced:
                 pairs = listed([f"{quoted(old)} as {quoted(new)}" for old, new in replaced.items()], 3)
                 remarks[name] = "; ".join(filter(None, [remarks.get(name), f"read {pairs}"]))
-        return text
+        return narrowed(as_series(cells, name)) if kind == NUMBER else as_series(cells, name)
 
     task, reason = "classification", "holds labels"
-    if target_kind == "number":
-        targets = read(roles.target, "number")
-        task, reason = guess_task(targets)
+    if target_kind == NUMBER:
+        targets = read(roles.target, NUMBER)
+        task, reason = _guess_task(targets)
     if request.task or roles.target in roles.numeric:
         task, reason = request.task or "regression", ""
     if task == "classification":
-        labels = read(roles.target, "category")
-        targets = whole_labels(_one_spelling_each(labels) if target_kind == "number" else labels)
+        labels = read(roles.target, CATEGORY)
+        targets = _whole_labels(_one_spelling_each(labels) if target_kind == NUMBER else labels)
 
     source = {
         "columns": whole.cells.columns,
         "has_header": table.has_header,
         "rows": None if batch is whole else batch.rows,
-        "missing": sorted(spelling.missing),
         "keep_case": request.case == "keep",
-        "decimal": _agreed(spelling.decimals.values()),
-        "day_first": _agreed(spelling.days_first.values()),
+        **spelling.to_save(),
     }
-    frame = pl.DataFrame([read(name, kind) for name, kind in kinds.items() if name != roles.target])
+    inputs = (read(name, kind) for name, kind in kinds.items() if name != roles.target)
+    # The model takes a categorical type as it is, where it would read text once more.
+    frame = pl.DataFrame(
+        [each.cast(pl.Categorical) if kinds[each.name] == CATEGORY else each for each in inputs]
+    )
     dropped = whole.rows[~has_target.to_numpy() & ~whole.is_empty()]
     remarks = {name: remark for name, remark in remarks.items() if remark}
     return Training(roles, frame, targets, task, reason, dropped, source, remarks)
@@ -123,28 +133,36 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
 
 def _input_kind(batch: Batch, name: str, roles: Roles, stated: Spelling) -> Guess:
     if name in (roles.id, *roles.ignore):
-        return Guess("as typed")
+        return Guess(_AS_TYPED)
     if name in roles.categorical or name in roles.numeric:
-        return Guess("number" if name in roles.numeric else "category")
-    column = stated.without_missing(batch.cells.get_column(name))
-    guess = guess_kind(batch, column)
-    if guess.kind == "number" and are_counted_dates(column):
-        return Guess("date", "from numbers, unless you pass --numeric")
-    return guess
+        return Guess(NUMBER if name in roles.numeric else CATEGORY)
+    guess = guess_column(batch, name, stated)
+    return (
+        Guess(DATE, f"{guess.remark}, unless you pass --numeric")
+        if guess.kind == DATE and guess.remark
+        else guess
+    )
 
 
-def _target_kind(whole: Batch, target: pl.Series, roles: Roles, task: str | None) -> str:
+def _is_filled(column: pl.Series, stated: Spelling, missing: Collection[str]) -> pl.Series:
+    words = as_text(column).str.strip_chars().str.to_lowercase()
+    return ~words.is_in([*missing, *stated.missing]).fill_null(True)
+
+
+def _target_kind(whole: Batch, roles: Roles, task: str | None, stated: Spelling) -> str:
     if roles.target in roles.categorical and task == "regression":
         raise Problem("A --categorical target cannot be used for regression.")
     if roles.target in roles.categorical:
-        return "category"
+        return CATEGORY
     if task == "regression" or roles.target in roles.numeric:
-        return "number"
-    if guess_kind(whole, target).kind != "number":
-        return "category"
+        return NUMBER
+    guess, target = guess_column(whole, roles.target, stated), whole.cells.get_column(roles.target)
+    if guess.kind != NUMBER and not (guess.kind == DATE and guess.remark):  # a target's numbers are no dates
+        return CATEGORY
     # Among classes, a word is one more class, and only the words for "no value" are dropped.
-    words = as_text(target).filter(~is_missing(as_text(target))).cast(pl.Float64, strict=False).has_nulls()
-    return "category" if task == "classification" and words else "number"
+    filled = as_text(target).filter(_is_filled(target, stated, MISSING_WORDS))
+    words = filled.cast(pl.Float64, strict=False).has_nulls()
+    return CATEGORY if task == "classification" and words else NUMBER
 
 
 def _one_spelling_each(labels: pl.Series) -> pl.Series:
@@ -153,6 +171,19 @@ def _one_spelling_each(labels: pl.Series) -> pl.Series:
     return labels if bare.n_unique() == labels.n_unique() else bare
 
 
-def _agreed(choices: Any) -> Any:
-    distinct = set(choices) - {"point"}
-    return distinct.pop() if len(distinct) == 1 else None
+def _guess_task(values: pl.Series) -> tuple[str, str]:
+    """Classification or regression for a target of numbers, and why."""
+    distinct = values.n_unique()
+    if distinct <= 2:
+        return "classification", f"has only {distinct} values"
+    if not (values == values.floor()).all():
+        return "regression", "holds numbers with decimals"
+    if distinct <= min(FEW_VALUES, len(values) / 2):
+        return "classification", f"holds only {distinct} different whole numbers"
+    return "regression", f"holds {distinct:,} different numbers"
+
+
+def _whole_labels(text: pl.Series) -> pl.Series:
+    """Labels as integers if that changes no spelling, so that 10 sorts after 9; otherwise as text."""
+    whole = text.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(text) else text

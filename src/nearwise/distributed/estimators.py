@@ -34,6 +34,8 @@ class _Sharded(BaseEstimator):
     n_jobs: int | None
     shard_size: int | None
 
+    __metadata_request__fit = {"sample_weight": False}  # noqa: RUF012 (as in the local classes)
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_rows" in vars(self)
 
@@ -62,7 +64,7 @@ class _Sharded(BaseEstimator):
 
         self._rows, self._teller = rows, teller
         self.n_samples_fit_, self.n_features_in_ = rows.total, rows.columns
-        if rows.names:
+        if rows.names and all(isinstance(name, str) for name in rows.names):
             self.feature_names_in_ = np.array(rows.names, object)
         return self
 

@@ -1,6 +1,7 @@
 """Handing tasks to Dask, some of them with a home: the worker that holds what they need."""
 
 import uuid
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +18,7 @@ getattr(stealing, "fast_tasks", set[str]()).update(
     {"nearwise-shard", "nearwise-search", "nearwise-copy", "nearwise-batch"}
 )
 
-_PATIENCE = 30  # seconds to wait for a first worker
+_PATIENCE = 30  # seconds to wait for a first worker before saying so
 
 
 def current_client() -> Client:
@@ -32,8 +33,14 @@ def current_client() -> Client:
 
 def worker_threads(client: Client) -> dict[str, int]:
     """The number of threads of each worker, by address."""
-    client.wait_for_workers(1, timeout=_PATIENCE)
-    return client.nthreads()
+    # A cluster that adapts to its load may have no workers until it is given a task.
+    while not (threads := client.nthreads()):
+        demand = client.submit(int, pure=False)
+        try:
+            demand.result(_PATIENCE)
+        except TimeoutError:
+            warnings.warn("The Dask cluster has no workers yet. Waiting for one.", stacklevel=2)
+    return threads
 
 
 def holders(client: Client, futures: list[Future]) -> list[str | None]:

@@ -81,12 +81,6 @@ def table(data: Any, name: str) -> Partitions:
     return rows
 
 
-def column_names(data: Any) -> list[str] | None:
-    """A data frame's names, if they are all text."""
-    names = list(getattr(data, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
 def measure(client: Client, inputs: Sequence[Partitions], keep: bool = False) -> None:
     """Count the rows of each partition. With `keep`, partitions stay on the workers while `inputs` live."""
     pending = [each for each in inputs if each.is_lazy and (keep or not each.is_measured)]

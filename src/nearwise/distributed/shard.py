@@ -8,7 +8,7 @@ from scipy import sparse
 
 from nearwise.distributed.candidates import Candidates, Voters, join_voters, listed
 from nearwise.distributed.partitions import Span, renumbering
-from nearwise.runtime.threads import count_threads
+from nearwise.runtime.cores import count_threads
 from nearwise.search.driver import Wanted
 from nearwise.search.ragged import Ragged, starts_of
 from nearwise.search.settings import Settings

@@ -17,12 +17,13 @@ from distributed import Client
 
 from nearwise.distributed.candidates import merge
 from nearwise.distributed.graph import Graph, holders, worker_threads
-from nearwise.distributed.partitions import Partitions, Span, column_names, measure, renumbering, table
+from nearwise.distributed.partitions import Partitions, Span, measure, renumbering, table
 from nearwise.distributed.placement import Lot, place
 from nearwise.distributed.shard import Shard
 from nearwise.estimators.base import check_count
 from nearwise.search.driver import Wanted
 from nearwise.search.ragged import Ragged
+from nearwise.search.rows import column_names, column_order
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
 
@@ -73,16 +74,12 @@ class ShardedRows:
 
     def queries(self, data: Any, name: str, alongside: Sequence[Partitions] = ()) -> Partitions:
         """Queries that fit the rows, with them and what goes `alongside` counted."""
-        queries, names = table(data, name), column_names(data)
+        if order := column_order(data, self.names, name):
+            data = data.iloc[:, order] if hasattr(data, "iloc") else data.select(self.names)
+        queries = table(data, name)
         if queries.shape[1] != self.columns:
             raise ValueError(
                 f"Input {name} has {queries.shape[1]} columns, but the index has {self.columns}."
-            )
-        if names and self.names and names != self.names:
-            given, known = next(pair for pair in zip(names, self.names) if pair[0] != pair[1])
-            raise ValueError(
-                f"Input {name} has column {given!r} where the training rows have {known!r}. "
-                "Pass the same columns in the same order."
             )
         measure(self.client, [queries, *alongside])
         return queries

@@ -13,8 +13,8 @@ from sklearn.utils.validation import validate_data
 
 from nearwise.metrics.names import NAMED_POWERS
 from nearwise.metrics.pairwise import is_distance_object
-from nearwise.runtime.threads import count_threads
-from nearwise.search.rows import off_device
+from nearwise.runtime.cores import count_threads
+from nearwise.search.rows import column_names, column_order, off_device
 from nearwise.search.settings import Settings
 from nearwise.search.snapshot import Snapshot
 from nearwise.search.store import RowStore
@@ -106,11 +106,18 @@ class NeighborsBase(Saveable, BaseEstimator):
             and X.format not in ("csr", "csc", "coo", "lil")
         ):
             raise TypeError(f"The {X.format} format is not supported due to its handling of explicit zeros.")
+        # scikit-learn checks only names that are text.
+        if (
+            not reset
+            and "feature_names_in_" not in vars(self)
+            and (order := column_order(X, self._store.column_names, "X"))
+        ):
+            X = X.iloc[:, order]
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(np.float64), np.nan)
         return validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
 
-    def _fit_rows(self, X: Any) -> None:
+    def _fit_rows(self, X: Any, is_saved: bool = False) -> None:
         """Start afresh with these rows. A fit that fails leaves the estimator unfitted."""
         if isinstance(X, NeighborsBase):
             X = X._training_rows()
@@ -121,7 +128,8 @@ class NeighborsBase(Saveable, BaseEstimator):
         table = self._table(X, reset=True)
         if self._is_metric("precomputed") and table.shape[0] != table.shape[1]:
             raise ValueError(f"A precomputed matrix must be square, not {table.shape[0]} x {table.shape[1]}.")
-        store = RowStore(table, self._settings(), count_threads(self.n_jobs))
+        store = RowStore(table, self._settings(), count_threads(self.n_jobs), is_saved=is_saved)
+        store.column_names = column_names(X)
         self._check_algorithm(store.snapshot)
         self._note_metric()
         self._absent: tuple[np.ndarray, Any] | None = (
@@ -225,6 +233,7 @@ class NeighborsBase(Saveable, BaseEstimator):
             "parameters": self.get_params(deep=False),
             "rows": self._training_rows(),
             "columns": getattr(self, "feature_names_in_", None),
+            "column_names": self._store.column_names,
         }
 
     @classmethod
@@ -232,12 +241,13 @@ class NeighborsBase(Saveable, BaseEstimator):
         model = cls(**state["parameters"] | {"device": state["device"]})
         with warnings.catch_warnings(action="ignore"):  # they were given when it was first fitted
             model._refit(state)
+        model._store.column_names = state.get("column_names")
         if state["columns"] is not None:
             model.feature_names_in_ = state["columns"].reshape(model.n_features_in_)
         return model
 
     def _refit(self, state: dict[str, Any]) -> None:
-        self._fit_rows(state["rows"])
+        self._fit_rows(state["rows"], is_saved=True)
 
 
 def _stack(upper: Any, lower: Any) -> Any:

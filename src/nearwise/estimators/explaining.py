@@ -1,16 +1,35 @@
 """Explaining a plain estimator's prediction."""
 
+import bisect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from nearwise.estimators.explanation import Explanation, Neighbour, as_python, gap_sizes, reasons
+from nearwise.estimators.explanation import Explanation, Neighbour, gap_sizes, reasons
+from nearwise.tables.cells import as_python
+from nearwise.tables.frames import index_labels
 from nearwise.voting.shares import Poll
 
 _TYPICAL_ROWS = 256
+
+
+class RowLabels(NamedTuple):
+    """The pandas indexes of the training frames, each with the id of its first row."""
+
+    parts: list[tuple[int, np.ndarray]]
+
+    def add(self, X: Any, first: int) -> None:
+        if (labels := index_labels(X)) is not None:
+            self.parts.append((first, labels))
+
+    def of(self, id: int) -> Any:
+        """A row's label, or else its id."""
+        at = bisect.bisect_right(self.parts, id, key=lambda part: part[0]) - 1
+        first, labels = self.parts[at] if at >= 0 else (0, np.empty(0))
+        return as_python(labels[id - first : id - first + 1])[0] if id - first < len(labels) else id
 
 
 def voters_of(poll: Poll) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,7 +74,13 @@ def explain_vote(model: Any, row: Any) -> Explanation:
     typical = sizes[len(ids) :].mean(axis=0)
     neighbours = [
         Neighbour(
-            id, id, dict(zip(names, as_python(cells))), target, distance, share, *reasons(names, own, typical)
+            id,
+            model._row_labels.of(id),
+            dict(zip(names, as_python(cells))),
+            target,
+            distance,
+            share,
+            *reasons(names, own, typical),
         )
         for id, cells, own, target, distance, share in zip(
             ids.tolist(),

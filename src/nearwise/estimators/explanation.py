@@ -1,16 +1,16 @@
 """The evidence for one prediction, and how it prints."""
 
 import html
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from nearwise.runtime.text import printable, shortened
+
 _SHOWN_NEIGHBOURS, _SHOWN_COLUMNS, _WIDEST_CELL = 10, 6, 32
 _NAMED_COLUMNS = 3
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -117,22 +117,10 @@ class Explanation:
         return heading, [votes, values] if names else [votes], notes
 
 
-def printable(text: str) -> str:
-    """With control characters spelled out, so that a terminal shows them and does not obey them."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
 def as_text(value: Any) -> str:
     """A value, short and safe enough for a cell of a printed table."""
     text = "" if value is None else f"{value:.7g}" if isinstance(value, float) else printable(str(value))
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 3] + "..."
-
-
-def as_python(values: np.ndarray) -> list[Any]:
-    """With None for an empty cell, and ISO text for a date."""
-    if values.dtype.kind == "M":
-        return [None if text == "NaT" else text for text in np.datetime_as_string(values, "auto").tolist()]
-    return [None if value != value else value for value in values.tolist()]
+    return shortened(text, _WIDEST_CELL)
 
 
 def gap_sizes(differences: np.ndarray, power: float) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from nearwise.estimators.base import NeighborsBase, check_choice, check_count
-from nearwise.estimators.explaining import explain_vote
+from nearwise.estimators.explaining import RowLabels, explain_vote
 from nearwise.estimators.explanation import Explanation
 from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
 from nearwise.search.arrays import appended
@@ -28,6 +28,9 @@ class Supervised(NeighborsBase):
 
     weights: Any
 
+    # scikit-learn's classes take no weights, so under metadata routing these get them only on request.
+    __metadata_request__fit = __metadata_request__partial_fit = {"sample_weight": False}  # noqa: RUF012
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._check_weights()
@@ -40,8 +43,13 @@ class Supervised(NeighborsBase):
 
         A row's weight multiplies its vote. A row of weight zero is absent: it takes no place among the k.
         """
-        self._fit_rows(X)
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, is_saved: bool = False) -> Self:
+        self._fit_rows(X, is_saved)
         try:
+            self._row_labels = RowLabels([])
+            self._row_labels.add(X, 0)
             rows = self._store.snapshot.rows
             self._derived: dict[str, Any] = {}  # what votes work out from the fitted state, and reuse
             self._targets = self._take_targets(y, rows.shape[0])
@@ -75,6 +83,7 @@ class Supervised(NeighborsBase):
                     self._row_weights = appended(earlier, weights if len(weights) else np.ones(count))
                 self._add_rows(table)
                 self._drop_weightless(table, first)
+                self._row_labels.add(X, first)
             except BaseException:  # bad input or Ctrl-C: none of the rows are added
                 self.__dict__.update(before, _derived={})
                 raise
@@ -176,10 +185,16 @@ class Supervised(NeighborsBase):
         with self._store.changing:
             state = super()._export()
             weights = self._row_weights if len(self._row_weights) else None
-            return {**state, "targets": self._given_targets(), "sample_weight": weights}
+            return {
+                **state,
+                "targets": self._given_targets(),
+                "sample_weight": weights,
+                "row_labels": self._row_labels.parts,
+            }
 
     def _refit(self, state: dict[str, Any]) -> None:
-        Supervised.fit(self, state["rows"], state["targets"], state["sample_weight"])
+        self._fit(state["rows"], state["targets"], state["sample_weight"], is_saved=True)
+        self._row_labels = RowLabels(state.get("row_labels", []))
 
 
 def checked_weights(sample_weight: Any, count: int) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_BOOLEAN = {"dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"}
+BOOLEAN_NAMES = {"dice", "jaccard", "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "yule"}
 PAIRWISE_NAMES = frozenset(
-    {*_BOOLEAN, "braycurtis", "canberra", "correlation", "nan_euclidean", "precomputed"}
+    {*BOOLEAN_NAMES, "braycurtis", "canberra", "correlation", "nan_euclidean", "precomputed"}
 )
 
 
@@ -33,7 +33,7 @@ def distance_tile(metric: Any, params: dict[str, Any], queries: Any, rows: Any) 
         return metric.pairwise(queries, rows).astype(np.float64, copy=False)
     if metric == "nan_euclidean":
         return _nan_euclidean(queries, rows, **params)
-    if metric in _BOOLEAN:
+    if metric in BOOLEAN_NAMES:
         queries, rows = queries != 0, rows != 0
     # SciPy dropped the name sokalmichener because it is the same function.
     tile = cdist(queries, rows, "rogerstanimoto" if metric == "sokalmichener" else metric, **params)

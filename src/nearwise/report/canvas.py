@@ -5,8 +5,8 @@ import io
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from nearwise.estimators.explanation import printable
 from nearwise.report import words
+from nearwise.runtime.text import printable, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def figure_of(ax: "Axes") -> "Figure":
 
 def literal(text: Any, longest: int = 24) -> str:
     """A user's text as a label: short, and never taken for mathematics."""
-    return words.shortened(printable(words.value(text)), longest).replace("$", r"\$")
+    return shortened(printable(words.value(text)), longest).replace("$", r"\$")
 
 
 def as_data_url(figure: "Figure") -> str:

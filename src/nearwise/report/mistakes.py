@@ -8,6 +8,7 @@ import numpy as np
 from nearwise.report import words
 from nearwise.report.plots import sample
 from nearwise.report.trial import Trial
+from nearwise.runtime.text import shortened
 
 _SHOWN, _EXAMINED, _NEIGHBOURS, _COLUMNS = 5, 40, 5, 5
 
@@ -54,7 +55,7 @@ def _described(trial: Trial, at: int, explanation: Any, name: str) -> Mistake:
     neighbours = explanation.heaviest(_NEIGHBOURS)
 
     def cells(values: dict[str, Any]) -> list[str]:
-        return [words.shortened(words.value(values[column]), 40) for column in columns]
+        return [shortened(words.value(values[column]), 40) for column in columns]
 
     spell: Callable[[Any], str] = words.value
     detail = ""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import nearwise
-from nearwise.estimators.explanation import printable
 from nearwise.report import plots, words
 from nearwise.report.canvas import as_data_url, figure_of
 from nearwise.report.mistakes import worst_mistakes
@@ -16,6 +15,7 @@ from nearwise.report.regions import Plane
 from nearwise.report.scores import ClassScores, NumberScores
 from nearwise.report.trial import Trial
 from nearwise.runtime.files import replacing
+from nearwise.runtime.text import printable
 
 _MOST_CLASSES = 30
 

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from nearwise.report.scores import ClassFigures, ClassScores, NumberScores
+from nearwise.tables.spelling import SOURCE
 
-SOURCE = "table"  # the key in a model's `metadata_` for what `nearwise fit` has noted of the training file
 CLASS_HEADINGS = ("class", "rows", "precision", "recall", "F1")
 SCALINGS = {
     "none": "Numbers are used as they are, with no scaling.",
@@ -13,10 +13,6 @@ SCALINGS = {
     "standard": "Z-scores: (value - mean) / standard deviation, of the training rows.",
     "quantile": "Quantile scaling: a value is replaced by its rank among the training rows.",
 }
-
-
-def shortened(text: str, longest: int) -> str:
-    return text if len(text) <= longest else text[: longest - 3] + "..."
 
 
 def percent(share: float, decimals: int = 1) -> str:
@@ -57,11 +53,14 @@ def estimate(model: Any) -> str:
     score, error, baseline = model.estimated_score_, model.estimated_score_error_, model.baseline_score_
     if math.isnan(score):
         return "There are too few rows to estimate a score."
+    from nearwise.auto.summary import balanced_estimate
+
     if hasattr(model, "classes_"):
         return (
             f"Accuracy {percent(score)} (give or take {100 * error:.1f} points) on rows that no choice has "
-            f"seen, against {percent(baseline)} for always guessing the commonest class."
-        )
+            f"seen, against {percent(baseline)} for always guessing the commonest class. "
+            f"{balanced_estimate(model)}"
+        ).rstrip()
     return (
         f"R² {score:.3f} (give or take {error:.3f}) on rows that no choice has seen, "
         f"against {baseline:z.3f} for always guessing the mean."

@@ -6,8 +6,6 @@ is safe with concurrent callers and after a fork, and Ctrl-C is seen between blo
 
 import functools
 import itertools
-import multiprocessing
-import numbers
 import os
 import sys
 import threading
@@ -15,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-import joblib
+from nearwise.runtime.cores import MOST_THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,39 +21,14 @@ Result = TypeVar("Result")
 # Costs are estimates in nanoseconds of one core. They size blocks and choose engines; answers never
 # depend on them.
 _WORTH_A_THREAD = 1.5e5
-_LONGEST_BLOCK = 5e7
+LONGEST_BLOCK = 5e7
 _PATIENCE = 4e8  # the longest that Ctrl-C should wait for a block
 _BLOCKS_PER_THREAD = 8
-_MOST_THREADS = 1024
-
-
-@functools.cache
-def _allowed_cores() -> int:
-    return joblib.cpu_count()  # respects affinity and container quotas
-
-
-def _inside_worker() -> bool:
-    if threading.current_thread() is threading.main_thread() and multiprocessing.parent_process() is None:
-        return False  # the usual case, and far quicker to tell
-    dask = sys.modules.get("distributed.worker")
-    if dask is not None and hasattr(dask.thread_state, "execution_state"):
-        return True
-    backend, _ = joblib.parallel.get_active_backend()
-    return bool(backend.nesting_level)
-
-
-def count_threads(n_jobs: int | None) -> int:
-    """The number of threads that `n_jobs` stands for; -1 is every core, -2 all but one."""
-    if n_jobs is None:
-        return 1 if _inside_worker() else _allowed_cores()
-    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}.")
-    return min(int(n_jobs), _MOST_THREADS) if n_jobs > 0 else max(1, _allowed_cores() + 1 + int(n_jobs))
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="nearwise")  # threads start on demand
+    return ThreadPoolExecutor(MOST_THREADS, thread_name_prefix="nearwise")  # threads start on demand
 
 
 if hasattr(os, "register_at_fork"):
@@ -95,7 +68,7 @@ def checkpoint() -> None:
 
 def steps(count: int, cost_each: float) -> Iterator[slice]:
     """Cut the work within one block into steps, with a `checkpoint` before each."""
-    size = 1 + int(_LONGEST_BLOCK / (cost_each + 1))
+    size = 1 + int(LONGEST_BLOCK / (cost_each + 1))
     for start in range(0, count, size):
         checkpoint()
         yield slice(start, start + size)
@@ -148,7 +121,7 @@ def split(
         return [slice(0, count)]
     fewest = max(1, min(fewest, int(_PATIENCE / (cost_each + 1))))
     balanced = min(cost / _WORTH_A_THREAD, threads * _BLOCKS_PER_THREAD if threads > 1 else 1)
-    blocks = max(1, int(min(max(balanced, cost / _LONGEST_BLOCK), count / fewest)), -(-count // most))
+    blocks = max(1, int(min(max(balanced, cost / LONGEST_BLOCK), count / fewest)), -(-count // most))
     blocks = min(count, -(-blocks // threads) * threads)
     return [slice(count * block // blocks, count * (block + 1) // blocks) for block in range(blocks)]
 
@@ -156,7 +129,7 @@ def split(
 def count_stripes(cost: float, threads: int) -> int:
     """Into how many parts to cut one job, when each part has a set-up of its own to pay for."""
     return max(
-        int(min(threads, cost / (4 * _WORTH_A_THREAD))), int(cost / _LONGEST_BLOCK / threads) * threads, 1
+        int(min(threads, cost / (4 * _WORTH_A_THREAD))), int(cost / LONGEST_BLOCK / threads) * threads, 1
     )
 
 

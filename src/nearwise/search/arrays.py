@@ -3,11 +3,11 @@
 import math
 import mmap
 import os
-import tempfile
 from typing import Any
 
 import numpy as np
 
+from nearwise.runtime.files import unnamed_file
 from nearwise.runtime.jit import inline
 from nearwise.runtime.vectors import LINE, per_cache_line, prefetch
 
@@ -24,8 +24,8 @@ def read_only(array: np.ndarray) -> np.ndarray:
 
 def is_mapped(array: Any, read_only: bool = False) -> bool:
     """Whether an array's memory is a mapped file."""
-    while isinstance(array, np.ndarray | memoryview):
-        array = array.base if isinstance(array, np.ndarray) else array.obj
+    while isinstance(array, np.ndarray | _Growable | memoryview):
+        array = array.obj if isinstance(array, memoryview) else array.base
     return isinstance(array, mmap.mmap) and (memoryview(array).readonly or not read_only)
 
 
@@ -37,7 +37,7 @@ def allocate(shape: Any, dtype: Any, like: np.ndarray | None = None) -> np.ndarr
     """
     size = math.prod(shape if isinstance(shape, tuple) else (int(shape),)) * np.dtype(dtype).itemsize
     if size > _LARGEST_IN_MEMORY and is_mapped(like):
-        with tempfile.TemporaryFile() as file:
+        with unnamed_file() as file:
             # Claim the space now: on a full disk that is an error, where a later write would be a crash.
             getattr(os, "posix_fallocate", lambda *_: file.truncate(size))(file.fileno(), 0, size)
             return np.frombuffer(mmap.mmap(file.fileno(), size), dtype).reshape(shape)
@@ -86,10 +86,19 @@ def put_rows(table: np.ndarray, positions: slice | np.ndarray, rows: np.ndarray)
         )
 
 
-class _Spacious(np.ndarray):
-    """Memory with room to spare, of which the first `used` rows are taken."""
+class _Growable:
+    """Memory with room to spare, of which the first `used` rows are taken.
 
-    used = 0
+    It is no array itself, because NumPy skips over arrays in recording the `base` of a view.
+    """
+
+    def __init__(self, memory: np.ndarray) -> None:
+        self.base, self.__array_interface__ = memory, memory.__array_interface__
+        self.used, self._process = 0, os.getpid()
+
+    def can_extend(self, array: np.ndarray, count: int) -> bool:
+        """A forked process shares mapped memory with its parent, and so must not write to it."""
+        return self.used == len(array) and count <= len(self.base) and self._process == os.getpid()
 
 
 def appended(array: np.ndarray, more: np.ndarray) -> np.ndarray:
@@ -99,11 +108,12 @@ def appended(array: np.ndarray, more: np.ndarray) -> np.ndarray:
     """
     if not len(more):
         return array
-    count, room = len(array) + len(more), array.base
-    while isinstance(room, np.ndarray) and not isinstance(room, _Spacious):
+    count = len(array) + len(more)
+    room: Any = array
+    while isinstance(room, np.ndarray):
         room = room.base
-    if not isinstance(room, _Spacious) or room.used != len(array) or len(room) < count:
-        room = allocate((count + count // 4 + 16, *array.shape[1:]), array.dtype, like=array).view(_Spacious)
-        room[: len(array)] = array
-    room[len(array) : count], room.used = more, count
-    return room.view(np.ndarray)[:count]
+    if not (isinstance(room, _Growable) and room.can_extend(array, count)):
+        room = _Growable(allocate((count + count // 4 + 16, *array.shape[1:]), array.dtype, like=array))
+        room.base[: len(array)] = array
+    room.base[len(array) : count], room.used = more, count
+    return np.asarray(room)[:count]

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import COSINE, Pair, distance
+from nearwise.metrics.scorer import COSINE, Pair, distance, scoring_cost
 from nearwise.runtime.jit import inline, spliced
+from nearwise.runtime.threads import LONGEST_BLOCK
 from nearwise.runtime.vectors import item
 from nearwise.search.collector import Collector, keep, wants_all
 
@@ -42,6 +43,20 @@ class Stripe(NamedTuple):
 
 
 WHOLE = Stripe(0, 1)
+
+
+class Budget(NamedTuple):
+    """How much a kernel may do before it returns, so that Ctrl-C is seen.
+
+    No estimate made beforehand would do: how many rows must be measured depends on the data.
+    """
+
+    screened: float  # rows that are scored, or nodes that are opened
+    measured: float  # rows
+
+    @classmethod
+    def of(cls, screening_cost: float, batch: Batch) -> "Budget":
+        return cls(LONGEST_BLOCK / screening_cost, LONGEST_BLOCK / scoring_cost(batch.formula))
 
 
 class Engine(ABC):

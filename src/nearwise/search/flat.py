@@ -56,9 +56,9 @@ class Flat(Engine):
         is_in_place = self._space.holds_rows and points.values.dtype == precision and not is_clamped(probes)
         stage = _Stage(rows, points.values if is_in_place else read_only(rows), is_in_place)
         members = stripe.of(self._members)
-        # Under a metric that only borrows its norm, a good share of the rows get measured.
+        # With many ties, or a metric that only borrows its norm, every row may get measured.
         for some in steps(
-            len(members), flat_cost(points.values, count) + 0.1 * count * scoring_cost(batch.formula)
+            len(members), flat_cost(points.values, count) + count * scoring_cost(batch.formula)
         ):
             _screen(points, members[some], panels.values, probes, batch, stage, limits)
 

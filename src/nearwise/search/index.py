@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearwise.runtime.threads import count_threads
+from nearwise.runtime.cores import count_threads
 from nearwise.search.lists import nearest, within
 from nearwise.search.settings import Settings
 from nearwise.search.store import RowStore
@@ -25,7 +25,7 @@ class Index(Saveable):
     ----------
     X : array or sparse matrix of shape (rows, columns)
         The rows, whose ids are 0, 1, 2 and so on. They are copied, unless they are a read-only
-        memory map.
+        memory map. If they are a data frame, the columns of later data frames are matched by name.
     metric : str or callable
         "euclidean", "manhattan", "chebyshev", "minkowski", "cosine", or any other name that
         scikit-learn's neighbours accept.
@@ -35,7 +35,7 @@ class Index(Saveable):
         The first four are exact, and differ in speed alone. "auto" chooses among them from the data
         and the number of queries. Nothing is built before the first query.
     n_jobs : int or None
-        Threads. None is every core that the process may use, or one inside a joblib or Dask worker.
+        Threads. None is as many as the process may use, or one inside a worker of a pool.
     device : "cpu", "cuda" or "cuda:N"
         A GPU gives the same answers, for Euclidean and cosine distance.
     metric_params : dict or None
@@ -86,7 +86,7 @@ class Index(Saveable):
 
     @property
     def recall_(self) -> dict[int, float]:
-        """For "approximate": the recall measured on a sample of the rows, for each k queried so far."""
+        """For "approximate": for each k, the recall measured for the latest search. It is 1 if exact."""
         return self._store.snapshot.recalls
 
     def query(self, Q: ArrayLike, k: int = 1) -> tuple[np.ndarray, np.ndarray]:

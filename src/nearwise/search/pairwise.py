@@ -9,6 +9,7 @@ from nearwise.metrics.names import Metric
 from nearwise.metrics.pairwise import distance_tile, unpacked
 from nearwise.metrics.scorer import Formula, Pair, distance
 from nearwise.runtime.jit import kernel
+from nearwise.runtime.threads import checkpoint
 from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
 
@@ -34,6 +35,7 @@ class Pairwise(Engine):
         step = 1 + _TILE // max(batch.queries.shape[0], min(self._columns, _TILE))
         metric, queries = self._metric, unpacked(batch.queries, self._stays_sparse)
         for first in range(0, self._count, step):
+            checkpoint()
             rows = unpacked(batch.rows[first : first + step], self._stays_sparse)
             if metric.formula is None:
                 tile = distance_tile(metric.name, metric.params, queries, rows)

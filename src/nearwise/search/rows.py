@@ -1,6 +1,7 @@
 """From whatever a caller passes to checked rows of a type that kernels are compiled for."""
 
 import functools
+import numbers
 import sys
 from typing import Any
 
@@ -40,7 +41,8 @@ def as_table(data: Any, name: str) -> Any:
         if data.dtype.kind != "O":
             raise ValueError(f"Input {name} must hold real numbers, not values of type {data.dtype}.")
         try:
-            data = data.astype(np.float64)
+            pandas = sys.modules.get("pandas")  # whose own empty cell is no number
+            data = (np.where(pandas.isna(data), np.nan, data) if pandas else data).astype(np.float64)
         except (TypeError, ValueError) as error:
             raise ValueError(f"Input {name} must hold real numbers: {error}") from error
     if data.ndim != 2:
@@ -49,6 +51,37 @@ def as_table(data: Any, name: str) -> Any:
             "Reshape your data: reshape(1, -1) makes one row, reshape(-1, 1) makes one column."
         )
     return data
+
+
+def column_names(data: Any) -> list[str | int] | None:
+    """A data frame's. pandas also names columns by integers, and by other values that are taken as text."""
+    names = (
+        None
+        if type(data) is np.ndarray
+        else getattr(data, "column_names" if hasattr(data, "num_rows") else "columns", None)
+    )
+    return (
+        None
+        if names is None
+        else [int(name) if isinstance(name, numbers.Integral) else str(name) for name in names]
+    )
+
+
+def column_order(data: Any, known: list[str | int] | None, name: str) -> list[int] | None:
+    """Where each of the `known` columns is in a data frame, or None if its columns go by position."""
+    given = column_names(data)
+    if given is None or known is None or given == known or len(given) != len(known):
+        return None
+    places = {column: at for at, column in enumerate(given)}
+    if len(places) == len(given) and places.keys() == set(known):
+        return [places[column] for column in known]
+    if any(names == list(range(len(names))) for names in (given, known)):  # pandas numbers unnamed columns
+        return None
+    ours, theirs = next(pair for pair in zip(known, given) if pair[0] != pair[1])
+    raise ValueError(
+        f"Input {name} has column {theirs!r} where the training rows have {ours!r}. "
+        "Give the columns the same names, or pass an array to match them by position."
+    )
 
 
 def check_shape(table: Any, name: str) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearwise.metrics.domains import are_radians
 from nearwise.runtime.jit import bound
 from nearwise.search.arrays import read_only
 from nearwise.search.batch import Engine
@@ -34,6 +35,8 @@ class SingleSearch:
             return False
         batch.queries[:] = query
         if not np.maximum.reduce(np.abs(batch.queries), None) < surely_fine_below(query.dtype):
+            return False
+        if snapshot.metric.name == "haversine" and not are_radians(batch.queries).all():
             return False
         if len(batch.query_scales):
             batch.query_scales[:] = snapshot.unit_scales(read_only(batch.queries), 1)

@@ -14,7 +14,7 @@ from scipy import sparse
 from nearwise.metrics import scorer
 from nearwise.metrics.scorer import COSINE, MAGNITUDES, SAFE_LOW, SQUARES, Formula, Pair, distance, term
 from nearwise.runtime.jit import inline, kernel
-from nearwise.runtime.threads import run_each, split
+from nearwise.runtime.threads import checkpoint, run_each, split
 from nearwise.runtime.vectors import bits, item, load, lowest_bit, splat, store
 from nearwise.search.batch import WHOLE, Batch, Engine, Roster, Stripe, offer
 from nearwise.search.collector import Collector
@@ -93,6 +93,7 @@ class InvertedIndex(Engine):
         queries, _ = self._prepare(batch.queries)
         merged = np.empty((3, self._longest + np.diff(queries.entries.starts).max()))
         for slab in self._slabs[stripe.number :: stripe.among]:
+            checkpoint()
             overlaps = np.zeros(len(slab.rows.sizes))
             _search(self._formula, self._fold, slab, queries, batch.collector, batch.roster, overlaps, merged)
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from nearwise.metrics.domains import check_domain
 from nearwise.metrics.names import resolve_metric
 from nearwise.runtime.threads import ProcessLock
-from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows
+from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows, column_names, column_order
 from nearwise.search.settings import Settings, check_settings
 from nearwise.search.snapshot import Snapshot
 
@@ -24,9 +25,13 @@ class RowStore:
         threads: int,
         ids: np.ndarray | None = None,
         next_id: int | None = None,
+        is_saved: bool = False,
     ) -> None:
-        """Without `ids`, rows are numbered from 0. With `next_id`, they are taken over and not copied."""
-        table = as_table(data, "X")
+        """Without `ids`, rows are numbered from 0. With `next_id`, they are taken over and not copied.
+
+        Saved rows are not held to the metric's domain, because every saved model must open.
+        """
+        table, self.column_names = as_table(data, "X"), column_names(data)
         if next_id is None:
             check_shape(table, "X")
         metric = resolve_metric(settings.metric, settings.p, settings.metric_params, table.shape[1])
@@ -35,6 +40,8 @@ class RowStore:
         self.changing = ProcessLock()  # a model holds it too, to change its targets along with the rows
         self.next_id: int = table.shape[0] if next_id is None else next_id
         rows = checked_rows(table, "X", metric, threads, own=next_id is None)
+        if not is_saved:
+            check_domain(metric.name, rows, "X")
         self.snapshot = Snapshot(rows, ids, metric, settings, threads)
 
     def prepare(self, data: Any, name: str, k: int, threads: int) -> tuple[Snapshot, Any]:
@@ -94,7 +101,10 @@ class RowStore:
             raise ValueError(
                 "Haversine distance only valid in 2 dimensions: latitude and longitude, in radians."
             )
+        if order := column_order(data, self.column_names, name):
+            table = table[:, order]
         rows = checked_rows(table, name, metric, threads, own=False)
+        check_domain(metric.name, rows, name)
         if metric.name == "precomputed":
             return rows if snapshot.ids is None else rows[:, snapshot.ids]
         return (
@@ -109,7 +119,13 @@ class RowStore:
         with self.changing:
             snapshot, next_id = self.snapshot, self.next_id
         rows, ids = snapshot.present()
-        return {"rows": rows, "ids": ids, "next_id": next_id, **self._settings._asdict()}
+        return {
+            "rows": rows,
+            "ids": ids,
+            "next_id": next_id,
+            "column_names": self.column_names,
+            **self._settings._asdict(),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any], threads: int = 1) -> "RowStore":
@@ -118,7 +134,21 @@ class RowStore:
         is_rising = listed.dtype == np.int64 and (np.diff(listed, prepend=-1, append=next_id) > 0).all()
         if listed.shape != rows.shape[:1] or not is_rising or not rows.shape[1]:
             raise ValueError("Each row needs at least one column, and an id above that of the row before.")
-        return cls(rows, Settings(*(state[field] for field in Settings._fields)), threads, ids, next_id)
+        store = cls(
+            rows,
+            Settings(*(state[field] for field in Settings._fields)),
+            threads,
+            ids,
+            next_id,
+            is_saved=True,
+        )
+        store.column_names = state.get("column_names")
+        return store
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RowStore.restore, (self.export(),)
+    # Not `__reduce__`, which skops does not follow.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.export()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = self.restore(state).__dict__

@@ -4,13 +4,15 @@ import hashlib
 import json
 import math
 import os
+import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from nearwise.runtime.files import replacing
+from nearwise.runtime.files import replacing, spooled
 from nearwise.storage.values import decode, encode
 
 FORMAT, VERSION = "nearwise", 2
@@ -87,15 +89,24 @@ def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
 def _read_arrays(path: str | os.PathLike[str], file: Any) -> dict[str, np.ndarray]:
     """safetensors has checked that the arrays lie end to end, up to the end of the file."""
     arrays, end = {}, os.path.getsize(path)
+    contents = None
     for name in reversed(file.offset_keys()):
         stored = file.get_slice(name)
         shape, dtype = tuple(stored.get_shape()), np.dtype(_TYPES[stored.get_dtype()])
         size = math.prod(shape) * dtype.itemsize
         end -= size
-        arrays[name] = (
-            np.memmap(path, dtype, "r", end, shape) if size > _LARGEST_READ else file.get_tensor(name)
-        )
+        if size <= _LARGEST_READ:
+            arrays[name] = file.get_tensor(name)
+        else:
+            contents = _mapped(path) if contents is None else contents
+            arrays[name] = contents[end : end + size].view(dtype).reshape(shape)
     return arrays
+
+
+def _mapped(path: str | os.PathLike[str]) -> np.ndarray:
+    """The file's bytes. Windows cannot replace a mapped file, as `save` must, so there a copy is mapped."""
+    with open(path, "rb") as file, spooled(file) if sys.platform == "win32" else nullcontext(file) as source:
+        return np.memmap(source, np.uint8, "r")
 
 
 def _check_version(path: str | os.PathLike[str], metadata: dict[str, str]) -> None:

@@ -9,9 +9,9 @@ import polars as pl
 
 from nearwise import report
 from nearwise.cli import files, terminal
-from nearwise.cli.binding import Binding, bind, read_categories, read_inputs
-from nearwise.cli.columns.convert import convert
-from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.binding import Binding, bind, read_inputs
+from nearwise.cli.columns import as_series, read_column
+from nearwise.cli.errors import Problem
 from nearwise.cli.options import Evaluate, Reading
 from nearwise.cli.predictor import Predictor, check_coverage
 from nearwise.cli.tables.names import find_column
@@ -19,6 +19,9 @@ from nearwise.cli.tables.table import Batch
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.report import words
 from nearwise.report.scores import ClassScores, NumberScores, score_classes, score_numbers
+from nearwise.runtime.text import counted, listed, quoted, shortened
+from nearwise.tables.categories import Levels
+from nearwise.tables.cells import CATEGORY, NUMBER
 
 _MOST_SHOWN, _MOST_IN_MATRIX, _MOST_IN_JSON = 50, 15, 1000
 
@@ -79,10 +82,13 @@ def run(request: Evaluate, reading: Reading) -> None:
 
 def _try_batch(predictor: Predictor, binding: Binding, batch: Batch, request: Evaluate) -> list[Tried]:
     assert binding.target is not None
-    if predictor.classes is None:
-        actual = convert(batch, binding.target, "number", binding.spelling)
-    else:
-        actual = read_categories(predictor, binding, batch.cells[binding.target], predictor.labels)
+    answers = read_column(
+        batch, binding.target, NUMBER if predictor.classes is None else CATEGORY, binding.spelling
+    )
+    if predictor.classes is not None:
+        known, keep_case = Levels(predictor.labels), predictor.source.get("keep_case", False)
+        answers = answers.relabelled(CATEGORY, [known.spelled(label, keep_case) for label in answers.labels])
+    actual = as_series(answers, binding.target)
     batch = batch.where(actual.is_not_null())
     if batch.cells.is_empty():
         return []
@@ -172,7 +178,7 @@ def _tell_classes(scores: ClassScores) -> None:
     say_table([words.CLASS_HEADINGS, *lines], right=range(1, 5))
 
     labels, counts = scores.confusion(_MOST_IN_MATRIX)
-    labels = [words.shortened(label, 18) for label in labels]
+    labels = [shortened(label, 18) for label in labels]
     heading("Confusion matrix (actual down, predicted across)")
     lines = [(label, *row) for label, row in zip(labels, counts.tolist())]
     say_table([("", *labels), *lines], right=range(1, len(labels) + 1))

@@ -5,12 +5,13 @@ from typing import Any
 
 from nearwise.cli import files, terminal
 from nearwise.cli.binding import bind, read_inputs
-from nearwise.cli.errors import Problem, counted
+from nearwise.cli.errors import Problem
 from nearwise.cli.options import Explain, Reading
 from nearwise.cli.predictor import Predictor
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.report import words
 from nearwise.report.words import figure, percent, value
+from nearwise.runtime.text import counted, shortened
 
 _MOST_NEIGHBOURS, _MOST_COLUMNS = 15, 4
 
@@ -86,7 +87,7 @@ def _tell_neighbours(predictor: Predictor, explanation: Any, in_full: bool) -> N
     is_scaled = bool(explanation.scaled) and model.choices_[0].scale != "none"
 
     def cell(neighbour: Any, name: str) -> str:
-        raw = words.shortened(value(neighbour.values[name]), 24)
+        raw = shortened(value(neighbour.values[name]), 24)
         return f"{raw} ({figure(neighbour.scaled[name])})" if is_scaled and name in neighbour.scaled else raw
 
     header = [
@@ -104,7 +105,7 @@ def _tell_neighbours(predictor: Predictor, explanation: Any, in_full: bool) -> N
             value(each.target),
             *[figure(each.adjustment)] * is_adjusted,
             *(cell(each, name) for name in columns),
-            words.shortened(", ".join(each.far[:2]), 40),
+            shortened(", ".join(each.far[:2]), 40),
         ]
         for each in neighbours
     ]

@@ -8,13 +8,14 @@ from typing import Any
 import nearwise
 from nearwise import report
 from nearwise.cli import files, process, terminal
-from nearwise.cli.columns.spelling import MISSING_WORDS
-from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.options import Fit, Reading
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.cli.training import Training, read_training
 from nearwise.report import words
 from nearwise.runtime.files import replacing
+from nearwise.runtime.text import counted, listed, quoted
+from nearwise.tables.spelling import MISSING_WORDS, SOURCE
 
 
 def run(request: Fit, reading: Reading) -> None:
@@ -29,7 +30,7 @@ def run(request: Fit, reading: Reading) -> None:
     process.import_scikit_learn()
     with terminal.working() as progress:
         model = _unfitted(request, training, progress).fit(training.frame, training.targets)
-        model.set_params(progress=None).metadata_[words.SOURCE] = training.source
+        model.set_params(progress=None).metadata_[SOURCE] = training.source
         if request.report:
             progress("Drawing the report", None)
             page = report.render_report(model, source=Path(table.name).name)
@@ -99,6 +100,7 @@ def _facts(model: Any, training: Training, output: str) -> dict[str, Any]:
             }
             for column, importance in zip(model.columns_, model.feature_importances_)
         ],
+        "id_column": model.id_column_,
         "choices": [dataclasses.asdict(choice) for choice in model.choices_],
         "score": "accuracy" if training.task == "classification" else "r2",
         "estimated_score": model.estimated_score_,
@@ -143,6 +145,10 @@ def _tell(model: Any, training: Training, source: str) -> None:
         for column, importance in zip(model.columns_, model.feature_importances_)
     ]
     say_table([("name", "matters", "read as"), *lines], right=[1])
+    from nearwise.auto.summary import ids_kept
+
+    if kept := ids_kept(model):
+        say(f"  {kept}")
 
     heading("Chosen")
     for choice in model.choices_:

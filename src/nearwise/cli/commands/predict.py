@@ -10,12 +10,12 @@ import polars as pl
 
 from nearwise.cli import files, terminal
 from nearwise.cli.binding import Binding, bind, read_inputs
-from nearwise.cli.errors import counted, quoted
 from nearwise.cli.options import Predict, Reading
 from nearwise.cli.predictor import Predictor, check_coverage
 from nearwise.cli.tables.names import made_distinct
 from nearwise.cli.tables.table import Batch
 from nearwise.cli.tables.writing import output_format, write_table
+from nearwise.runtime.text import counted, quoted
 
 
 def run(request: Predict, reading: Reading) -> None:

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, counted
+from nearwise.cli.errors import Problem
 from nearwise.cli.tables.layout import HEAD_ROWS, REMARK_MARKS, Layout, count_names, lay_out, trimmed
 from nearwise.cli.tables.limits import LONGEST_CELL, LONGEST_LINE, MOST_COLUMNS, check_shape
 from nearwise.cli.tables.table import Batch, Hints, Table
+from nearwise.runtime.text import counted
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 60, 20_000
 _NEVER_TYPED = "\x1f"  # stands in as the separator of a table with one column

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, counted, listed, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.tables.limits import check_memory, size_of
-from nearwise.cli.tables.names import made_distinct, name_key
+from nearwise.cli.tables.names import made_distinct
 from nearwise.cli.tables.table import Batch, Hints, Table, positional_name
+from nearwise.runtime.text import counted, listed, quoted
+from nearwise.tables.names import name_key
 
 HEAD_ROWS = 200  # the layout is judged from this many
 REMARK_MARKS = ("#", "```", "//")  # a line that is no row of the table may be a comment or a Markdown fence

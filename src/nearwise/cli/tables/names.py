@@ -1,35 +1,10 @@
-"""Finding a column by a name that may be spelled a little differently."""
+"""The columns that options name, and names that must not repeat."""
 
-import unicodedata
 from collections.abc import Sequence
 
-from nearwise.cli.errors import Problem, did_you_mean, listed, quoted
-
-_NO_PUNCTUATION = str.maketrans("", "", " \t\n_.()[]-")
-
-
-def name_key(name: str) -> str:
-    """The same for 'Body Mass (g)', 'body_mass_g' and 'bodyMassG'."""
-    return unicodedata.normalize("NFKC", name).casefold().translate(_NO_PUNCTUATION) or name
-
-
-def match_names(wanted: Sequence[str], columns: Sequence[str]) -> dict[str, str]:
-    """The column for each wanted name that has one. An exact match comes first."""
-    exact = set(wanted) & set(columns)
-    spare: dict[str, list[str]] = {}
-    for column in columns:
-        if column not in exact:
-            spare.setdefault(name_key(column), []).append(column)
-    matches = {}
-    for name in wanted:
-        alike = [name] if name in exact else spare.pop(name_key(name), [])
-        if len(alike) > 1:
-            raise Problem(
-                f"{quoted(name)} could be column {' or '.join(map(quoted, alike))}. Spell them alike."
-            )
-        if alike:
-            matches[name] = alike[0]
-    return matches
+from nearwise.cli.errors import Problem
+from nearwise.runtime.text import did_you_mean, listed, quoted
+from nearwise.tables.names import match_names
 
 
 def find_column(reference: str, columns: Sequence[str], has_header: bool = True) -> str:

@@ -1,28 +1,19 @@
 """Parquet, a slice at a time."""
 
-import contextlib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, quoted
+from nearwise.cli.errors import Problem
+from nearwise.cli.tables.limits import size_of
 from nearwise.cli.tables.table import BATCH_CELLS, Batch, Table
+from nearwise.runtime.text import quoted
 
+_SLICE_BYTES = 1 << 28  # as `size_of` counts them: numbers take half of that
 _DAYS = (-719_162, 2_932_896)  # from 1970 to the start of the year 1 and to the end of 9999
 _TICKS_A_DAY = {"day": 1, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-
-
-@contextlib.contextmanager
-def spooled(stream: IO[bytes]) -> Iterator[IO[bytes]]:
-    """A copy on disk, since Parquet is read from its end."""
-    with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
-        copy.seek(0)
-        yield copy
 
 
 def read_parquet(table: Table, file: IO[bytes]) -> None:
@@ -33,11 +24,18 @@ def read_parquet(table: Table, file: IO[bytes]) -> None:
     def batches() -> Iterator[Batch]:
         nonlocal done
         size = 1 + BATCH_CELLS // len(table.columns)
-        for start in range(0, max(count, 1), size):
-            cells = scan.slice(start, size).collect()
-            done += cells.height
-            _check_dates(table, cells, start)
-            yield Batch.of(cells, start + np.arange(1, cells.height + 1))
+        # A slice is decoded from the start of its row group, which may be the whole file. So once a
+        # batch has shown how large rows are, as many batches are read at once as can well be held.
+        length = size
+        while True:
+            cells = scan.slice(done, length).collect()
+            _check_dates(table, cells, done)
+            length = size * max(1, int(_SLICE_BYTES * cells.height / (size_of(cells) + 1) / size))
+            for batch in Batch.of(cells, done + np.arange(1, cells.height + 1)).pieces(size):
+                done += batch.cells.height
+                yield batch
+            if done >= count or cells.is_empty():
+                return
 
     table.batches, table.fraction_read = batches(), lambda: done / max(count, 1)
 

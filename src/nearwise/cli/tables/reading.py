@@ -14,13 +14,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, first_line, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.tables.delimited import read_delimited
 from nearwise.cli.tables.limits import check_memory, check_shape, size_of
-from nearwise.cli.tables.parquet import read_parquet, spooled
+from nearwise.cli.tables.parquet import read_parquet
 from nearwise.cli.tables.records import is_json, read_records
 from nearwise.cli.tables.table import Batch, Hints, Table
 from nearwise.cli.tables.text import text_blocks
+from nearwise.runtime.files import spooled
+from nearwise.runtime.text import first_line, quoted
 
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = re.compile(rb"PAR1(\x15|\Z)")  # a pipe may hold no more yet; and PAR1 could be a column's name
@@ -39,7 +41,7 @@ def open_table(path: str, hints: Hints) -> Iterator[Table]:
         with _naming_damage(table):
             start = file.peek(8)
             if _PARQUET.match(start):
-                is_on_disk = file is raw and raw.seekable()
+                is_on_disk = file is raw and raw.seekable()  # Parquet is read from its end
                 read_parquet(table, file if is_on_disk else stack.enter_context(spooled(file)))
             elif start.startswith(_WORKBOOKS):
                 from nearwise.cli.tables.workbook import read_workbook

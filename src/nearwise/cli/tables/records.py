@@ -8,11 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from nearwise.cli.errors import Problem, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.tables.layout import REMARK_MARKS
 from nearwise.cli.tables.limits import check_memory, check_shape
 from nearwise.cli.tables.table import Batch, Hints, Table
 from nearwise.cli.tables.values import column_of
+from nearwise.runtime.text import quoted
 
 _REMARK = re.compile(rf"^({'|'.join(REMARK_MARKS)}).*", re.MULTILINE)  # no line of JSON starts so
 _START = re.compile(r'\s*((\[\s*)?\{\s*["}]|\[\s*\]\s*$)')

@@ -1,8 +1,11 @@
 """Writing rows as the one sheet of an xlsx workbook."""
 
 import datetime
+import decimal
+import functools
 import io
 import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,12 @@ import xlsxwriter
 from nearwise.cli.errors import Problem
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CELL = 1_048_576, 16_384, 32_767
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.(\d{1,30}))?", re.ASCII)  # a spreadsheet keeps 15 digits
+_TIME_FORMATS = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+}
 
 
 def as_workbook(frames: Iterable[pl.DataFrame], scratch: Path) -> bytes:
@@ -22,10 +31,7 @@ def as_workbook(frames: Iterable[pl.DataFrame], scratch: Path) -> bytes:
     sheet = book.add_worksheet("predictions")
     sheet.freeze_panes(1, 0)
     bold = book.add_format({"bold": True})
-    formats = {
-        datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
-        datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-    }
+    style = functools.cache(lambda pattern: book.add_format({"num_format": pattern}))
     line = 0
     for frame in frames:
         if max(line, 1) + frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
@@ -40,10 +46,18 @@ def as_workbook(frames: Iterable[pl.DataFrame], scratch: Path) -> bytes:
                 _write_text(sheet, 0, at, name, bold)
         for row in frame.iter_rows():
             for at, value in enumerate(row):
-                if type(value) in formats and value.year > 1900:
-                    sheet.write_datetime(line, at, value, formats[type(value)])
+                if type(value) in _TIME_FORMATS and getattr(value, "year", 2000) > 1900:
+                    sheet.write_datetime(line, at, value, style(_TIME_FORMATS[type(value)]))
+                elif isinstance(value, bool):
+                    sheet.write_boolean(line, at, value)
+                elif isinstance(value, float) and math.isfinite(value):
+                    sheet.write_number(line, at, value)
                 elif value is not None:
-                    _write_cell(sheet, line, at, value)
+                    text = format(value, "f") if isinstance(value, decimal.Decimal) else str(value)
+                    if (pattern := _number_format(text)) is None:
+                        _write_text(sheet, line, at, text)
+                    else:
+                        sheet.write_number(line, at, float(text), style(pattern) if pattern else None)
             line += 1
     try:
         book.close()
@@ -52,16 +66,6 @@ def as_workbook(frames: Iterable[pl.DataFrame], scratch: Path) -> bytes:
     except xlsxwriter.exceptions.FileSizeError:
         raise Problem("The sheet has too much in it for a workbook. Write .csv or .parquet.") from None
     return packed.getvalue()
-
-
-def _write_cell(sheet: Any, line: int, at: int, value: Any) -> None:
-    text = str(value)
-    if isinstance(value, bool):
-        sheet.write_boolean(line, at, value)
-    elif (isinstance(value, float) and math.isfinite(value)) or _survives_as_number(text):
-        sheet.write_number(line, at, float(value))
-    else:
-        _write_text(sheet, line, at, text)
 
 
 def _write_text(sheet: Any, line: int, at: int, text: str, *style: Any) -> None:
@@ -76,9 +80,10 @@ def _write_text(sheet: Any, line: int, at: int, text: str, *style: Any) -> None:
         sheet.write_string(line, at, text, *style)
 
 
-def _survives_as_number(text: str) -> bool:
-    """Whether a spreadsheet would show the same number: 12, 1.5 and 2.0, but not 007, 1.10 or 1e5."""
-    try:
-        return len(text) < 16 and "e" not in text and text in (str(float(text)), str(int(float(text))))
-    except (ValueError, OverflowError):
-        return False
+def _number_format(text: str) -> str | None:
+    """What shows this text as a number: 1.50 needs a format, and 1.5 an empty one. None for other text."""
+    number = _NUMBER.fullmatch(text)
+    if not number:
+        return None
+    decimals = number[1] or ""
+    return f"0.{'0' * len(decimals)}" if decimals.endswith("0") else ""

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem, quoted
 from nearwise.cli.tables.limits import check_memory, check_shape, size_of
 
 BATCH_CELLS = 1_000_000
@@ -58,15 +57,6 @@ class Batch(NamedTuple):
     def place(self, position: int) -> str:
         row, line = self.rows[position], self.lines[position]
         return f"row {row}" if row == line else f"row {row} (line {line})"
-
-    def problem(self, column: str, is_wrong: pl.Series, complaint: str) -> Problem:
-        """A message about the first of the cells that are wrong."""
-        wrong = is_wrong.arg_true()
-        more = f" ({len(wrong) - 1:,} more in this column)" if len(wrong) > 1 else ""
-        value = self.cells.get_column(column)[wrong[0]]
-        return Problem(
-            f"In {self.place(wrong[0])}, column {quoted(column)}{more}: {quoted(value)} {complaint}"
-        )
 
 
 @dataclass

@@ -7,11 +7,12 @@ from typing import IO
 import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from nearwise.cli.errors import Problem, did_you_mean, first_line, listed, quoted
+from nearwise.cli.errors import Problem
 from nearwise.cli.tables.layout import HEAD_ROWS, count_names, lay_out, trimmed
 from nearwise.cli.tables.limits import MOST_CELLS_AT_ONCE, check_shape
 from nearwise.cli.tables.table import Batch, Hints, Table
 from nearwise.cli.tables.values import cell_text, column_of
+from nearwise.runtime.text import did_you_mean, first_line, listed, quoted
 
 
 def read_workbook(table: Table, file: IO[bytes], hints: Hints) -> None:

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import polars as pl
 
-from nearwise.cli.errors import Problem, first_line, quoted
-from nearwise.estimators.explanation import printable
+from nearwise.cli.errors import Problem
 from nearwise.runtime.files import replacing, scratch_folder
+from nearwise.runtime.text import first_line, printable, quoted
 
 _FORMATS = {
     "csv": "csv",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import SQUARES
+from nearwise.metrics.scorer import SQUARES, scoring_cost
 from nearwise.runtime.jit import inline, kernel
 from nearwise.runtime.threads import steps
 from nearwise.search.arrays import prefetch_row, scratch
@@ -58,7 +58,7 @@ def work_off(backlog: Backlog, limits: np.ndarray, recheck: Probes, batch: Batch
     pairs = pairs.compress(floors <= limits.take(pairs & _QUERY_MASK))
     pairs.sort()
     backlog.size[0] = 0
-    for some in steps(len(pairs), 0.2 * batch.rows.shape[1]):
+    for some in steps(len(pairs), scoring_cost(batch.formula)):
         _nominate(pairs[some], recheck, batch)
     return len(pairs)
 

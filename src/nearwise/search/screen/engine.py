@@ -3,9 +3,9 @@
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES
-from nearwise.runtime.threads import steps
+from nearwise.runtime.threads import checkpoint
 from nearwise.search.arrays import allocate, scratch
-from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
+from nearwise.search.batch import WHOLE, Batch, Budget, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
 from nearwise.search.screen.backlog import is_filling_up, new_backlog, work_off
@@ -13,7 +13,7 @@ from nearwise.search.screen.blocks import build_blocks
 from nearwise.search.screen.codes import new_coder
 from nearwise.search.screen.limits import SEAT
 from nearwise.search.screen.recheck import locate_for_recheck
-from nearwise.search.screen.sweep import Workspace, measure_blocks, sweep
+from nearwise.search.screen.sweep import Route, Workspace, measure_blocks, sweep
 from nearwise.search.screen.tiles import QUERIES, Layout, Queries, best_layout
 from nearwise.search.space import Space, plain_points
 
@@ -66,15 +66,16 @@ class Screen(Engine):
         to_mine = to_centres[:, stripe.number : count : stripe.among]
         homes, outwards = mine[to_mine.argmin(axis=1)], mine[to_mine.min(axis=0).argsort()]
         space, located = self._workspace(batch), plain_points(probes.points)
-        visit_cost = queries * self._widest * pair_cost(self._layout, self.space.columns)
+        budget = Budget.of(pair_cost(self._layout, self.space.columns), batch)
         layout, blocks, work = self._layout, self._blocks, np.zeros(2)
         for visits, at_home in ((np.unique(homes), True), (outwards, False)):
-            for some in steps(len(visits), visit_cost):
+            route, done = Route(visits, gaps, homes, at_home), 0
+            while done < len(visits) * queries:
+                checkpoint()
                 if is_filling_up(space.backlog):
                     work[1] += work_off(space.backlog, space.limits, space.recheck, batch)
-                work += sweep(
-                    layout, blocks, visits[some], gaps, homes, at_home, probes, located, batch, space
-                )
+                done, *more = sweep(layout, blocks, route, done, budget, probes, located, batch, space)
+                work += more
         if space.backlog.size[0]:
             work[1] += work_off(space.backlog, space.limits, space.recheck, batch)
         self.scored_per_query, self.nominated_per_query = (stripe.among * work / queries).tolist()

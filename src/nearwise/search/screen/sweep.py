@@ -20,7 +20,7 @@ from nearwise.runtime.vectors import (
     subtract_saturating,
 )
 from nearwise.search.arrays import prefetch_row
-from nearwise.search.batch import Batch, nominate
+from nearwise.search.batch import Batch, Budget, nominate
 from nearwise.search.panels import NO_LIMIT, WIDTH, box_keys, key_limit, point_keys
 from nearwise.search.screen.backlog import Backlog, has_room, set_aside
 from nearwise.search.screen.blocks import LARGEST_SCORE, Blocks, Outlines
@@ -40,6 +40,15 @@ class Workspace(NamedTuple):
     limits: np.ndarray  # each query's current `key_limit`
     recheck: Probes
     backlog: Backlog
+
+
+class Route(NamedTuple):
+    """Which blocks a batch visits, and with which of its queries."""
+
+    visits: np.ndarray  # the blocks, in order
+    gaps: np.ndarray  # (queries, blocks): the key to each block's box
+    homes: np.ndarray  # each query's nearest block
+    at_home: bool  # a block is visited by the queries whose home it is, or else by all the others
 
 
 @kernel
@@ -188,27 +197,28 @@ def _nominate_survivors(
 def sweep(
     layout: Layout,
     blocks: Blocks,
-    visits: np.ndarray,
-    gaps: np.ndarray,
-    homes: np.ndarray,
-    at_home: bool,
+    route: Route,
+    done: int,
+    budget: Budget,
     probes: Probes,
     located: Points,
     batch: Batch,
     space: Workspace,
-) -> tuple[int, int]:
-    """Visit blocks in order, with the queries whose home each one is, or with all the others.
+) -> tuple[int, int, int]:
+    """Go on along the route, past the first `done` pairs of a block and a query, until the budget is spent.
 
-    Returns the number of pairs of a query and a row that were scored, and that were nominated.
+    Returns the new `done`, and how many pairs of a query and a row were scored, and nominated.
     """
+    visits, gaps, homes, at_home = route
     scored = nominated = 0
     count = len(homes)
     for query in range(count):
         space.limits[query] = key_limit(probes, query, batch.collector.bounds[query])
-    for index in visits:
+    for visit in range(done // count, len(visits)):
+        index = visits[visit]
         block, centre = blocks.records[index], blocks.centres[index]
         seated = 0
-        for query in range(count):
+        for query in range(max(done - visit * count, 0), count):
             if (homes[query] == index) == at_home and gaps[query, np.uint64(index)] <= space.limits[query]:
                 squares = read_offsets(located, query, centre, space.coder.offsets)
                 space.seats[seated].query = query
@@ -220,4 +230,6 @@ def sweep(
                 for place in range(seated):
                     nominated += _nominate_survivors(layout, blocks, block, place, probes, batch, space)
                 seated = 0
-    return scored, nominated
+                if scored > budget.screened or nominated > budget.measured:
+                    return visit * count + query + 1, scored, nominated
+    return len(visits) * count, scored, nominated

@@ -6,8 +6,9 @@ import numpy as np
 
 from nearwise.metrics.scorer import LANES
 from nearwise.runtime.jit import bound
+from nearwise.runtime.threads import checkpoint
 from nearwise.search.arrays import read_only, scratch
-from nearwise.search.batch import WHOLE, Batch, Engine, Stripe
+from nearwise.search.batch import WHOLE, Batch, Budget, Engine, Stripe
 from nearwise.search.panels import WIDTH
 from nearwise.search.partition import order_queries
 from nearwise.search.space import Probes, Space
@@ -48,16 +49,27 @@ class Tree(Engine):
         return order_queries(self._space.query_points(queries, scales), together, threads)
 
     def search(self, batch: Batch, stripe: Stripe = WHOLE) -> None:
-        opened = walk(self._nodes, self._locate(batch), batch, *self._workspace(batch))
+        probes, workspace, budget = (
+            self._locate(batch),
+            self._workspace(batch),
+            Budget.of(self.node_cost(), batch),
+        )
+        done = opened = 0
+        while done < len(batch.queries):
+            checkpoint()
+            done, more = walk(self._nodes, probes, batch, *workspace, done, budget)
+            opened += more
         self.nodes_per_query = opened / len(batch.queries)
 
     def bind(self, batch: Batch) -> Callable[[], None]:
         probes = self._locate(batch)
-        walk_again = bound(walk, self._nodes, probes, batch, *self._workspace(batch))
+        walk_again = bound(
+            walk, self._nodes, probes, batch, *self._workspace(batch), 0, Budget(np.inf, np.inf)
+        )
 
         def search() -> None:
             probes.points[:], probes.slack[:] = self._locate(batch)[:2]
-            self.nodes_per_query = walk_again() / len(batch.queries)
+            self.nodes_per_query = walk_again()[1] / len(batch.queries)
 
         return search
 

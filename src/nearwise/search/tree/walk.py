@@ -19,7 +19,7 @@ from nearwise.runtime.vectors import (
     store,
     where,
 )
-from nearwise.search.batch import Batch, nominate_from
+from nearwise.search.batch import Batch, Budget, nominate_from
 from nearwise.search.collector import has_piles
 from nearwise.search.panels import NO_LIMIT, WIDTH, box_keys, key_error, key_limit, point_keys
 from nearwise.search.space import Probes
@@ -82,11 +82,18 @@ def _limits(probes: Probes, batch: Batch, query: int) -> tuple[np.float32, int]:
 
 
 @kernel
-def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path) -> int:
-    """Search for every query of a batch. Returns the number of nodes opened."""
+def walk(
+    nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path, done: int, budget: Budget
+) -> tuple[int, int]:
+    """Search for the queries after the first `done`, until the budget is spent.
+
+    Returns the new `done`, and the number of nodes opened.
+    """
     root = len(nodes.children) - 1
-    opened, is_piled = 0, has_piles(batch.collector)
-    for query in range(len(probes.points)):
+    opened, measured, is_piled = 0, 0, has_piles(batch.collector)
+    for query in range(done, len(probes.points)):
+        if opened > budget.screened or measured > budget.measured:
+            return query, opened
         probe = probes.points[query]
         limit, last = _limits(probes, batch, query)
         level, node = 0, root
@@ -105,6 +112,7 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
                     row, columns = to_int(item(nodes.ids, first + lane)), batch.rows.shape[1]
                     at, stride = (first * columns + lane, count) if source.is_leaves else (row * columns, 1)
                     nominate_from(batch, query, row, source.values, at, stride)
+                    measured += 1
                     limit, last = _limits(probes, batch, query)
                 level -= 1
             else:
@@ -119,4 +127,4 @@ def walk(nodes: Nodes, probes: Probes, batch: Batch, source: Source, path: Path)
                     level += 1
                     break
                 level -= 1
-    return opened
+    return len(probes.points), opened

@@ -1,4 +1,4 @@
-"""Holding BLAS to one thread while a fit runs.
+"""The thread pools of BLAS and OpenMP: reading their limits, and holding BLAS to one thread in a fit.
 
 A fit's own threads are busy enough, and a sum that BLAS splits among its threads depends on how many
 it has. Most builds of BLAS keep that number for each thread. Those on pthreads, as in NumPy's wheels,
@@ -8,6 +8,7 @@ keep one for the process, so fits that overlap share one limit: the first sets i
 import contextlib
 import functools
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -19,6 +20,7 @@ class _SharedLimit:
     def __init__(self) -> None:
         self._lock, self._holders = threading.Lock(), set[object]()
         self._limit: Any = None
+        self.callers_limits: list[int] | None = None  # while it is held: `pool_limits` from before
 
     @contextlib.contextmanager
     def held(self, libraries: ThreadpoolController) -> Iterator[None]:
@@ -27,6 +29,7 @@ class _SharedLimit:
             with self._lock:
                 self._holders.add(holder)
                 if self._limit is None:
+                    self.callers_limits = pool_limits()
                     self._limit = libraries.limit(limits=1)
                     # threadpoolctl heeds only the thread that set a limit, until that leaves a `with` block.
                     with libraries.limit(limits=None):
@@ -42,6 +45,7 @@ class _SharedLimit:
         limit, self._limit = self._limit, None
         with limit or contextlib.nullcontext():  # leaving it restores the earlier numbers
             pass
+        self.callers_limits = None
 
     def forget_holders(self) -> None:
         """After a fork: the threads that held the limit are not in this process."""
@@ -68,3 +72,17 @@ def one_blas_thread() -> Iterator[None]:
     of_process, of_thread = _libraries()
     with _SHARED.held(of_process), of_thread.limit(limits=1):
         yield
+
+
+def pool_limits() -> list[int]:
+    """The threads that each pool may use, which `threadpoolctl.threadpool_limits` lowers."""
+    held = _SHARED.callers_limits
+    return [pool.num_threads for pool in _pools("sklearn" in sys.modules)] if held is None else held
+
+
+@functools.cache
+def _pools(has_scikit_learn: bool) -> list[Any]:
+    """Finding them is slow, so it is done again only once scikit-learn has brought its OpenMP."""
+    is_blas_set_apart = not {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}.isdisjoint(os.environ)
+    apis = ["openmp"] if is_blas_set_apart else ["openmp", "blas"]
+    return [pool for pool in ThreadpoolController().select(user_api=apis).lib_controllers if pool.num_threads]

@@ -4,53 +4,27 @@ import collections
 import contextlib
 import datetime
 import decimal
-import difflib
 import itertools
 import numbers
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as narwhals
 import numpy as np
 from scipy import sparse
 
+from nearwise.runtime.text import did_you_mean
 from nearwise.search.rows import off_device
-
-NUMBER, BOOLEAN, DATE, CATEGORY = "number", "boolean", "date", "category"
+from nearwise.tables.cells import BOOLEAN, CATEGORY, DATE, NUMBER, TEXT, Cells, is_null, label_of
+from nearwise.tables.dates import days_of
+from nearwise.tables.names import match_names
 
 MOST_COLUMNS = 100_000
 
-_SHOWN = 100  # characters of a name or cell that a message goes by
 _FARTHEST_YEAR = 200_000  # from 1970; not much farther, microseconds overflow
-_MICROSECONDS_A_DAY = 86_400e6
 _FEW_ROWS = 10_000  # of text: Python reads them sooner than Polars gets going
 _ROWS_AT_ONCE = 1 << 16  # of objects: Ctrl-C waits for each block
 _WIDEST_INTEGERS = (narwhals.Int128, narwhals.UInt128)  # NumPy has no such type
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
-
-
-class Cells(NamedTuple):
-    """One column. A date counts days from 1970, a category is a position in `labels`, and NaN is empty."""
-
-    kind: str
-    values: np.ndarray
-    labels: Sequence[str] = ()
-
-    def raw(self) -> np.ndarray:
-        """The values as a user would know them."""
-        is_empty = np.isnan(self.values)
-        if self.kind == NUMBER:
-            return self.values
-        if self.kind == DATE:
-            return np.round(self.values * _MICROSECONDS_A_DAY).astype("datetime64[us]")
-        labels = (False, True) if self.kind == BOOLEAN else self.labels
-        return np.array([*labels, None], object)[np.where(is_empty, -1, self.values).astype(np.int64)]
-
-    def translated(self, kind: str, meanings: Sequence[float], labels: Sequence[str] = ()) -> "Cells":
-        """A category's cells, with each label replaced by its meaning."""
-        positions = np.nan_to_num(self.values, nan=-1).astype(np.int64)
-        return Cells(kind, np.array([*meanings, np.nan], np.float64)[positions], labels)
 
 
 class Frame:
@@ -60,11 +34,10 @@ class Frame:
         if sparse.issparse(data):
             raise TypeError("The automatic models do not take sparse input. Use KNeighborsClassifier.")
         frame = narwhals.from_native(data, eager_only=True, pass_through=True)
-        self.index: Any = None
+        self.data = data
         self._columns: Any  # each a narwhals series or an array
         if isinstance(frame, narwhals.DataFrame):
             names, self._columns, self.count = frame.columns, list(frame.iter_columns()), len(frame)
-            self.index = narwhals.maybe_get_index(frame)
         elif isinstance(data, Mapping):
             names, self._columns = list(data), [_as_column(column) for column in data.values()]
             if len({column.shape for column in self._columns}) != 1 or len(self._columns[0].shape) != 1:
@@ -105,16 +78,19 @@ class Frame:
             return self._positions[str(name)]
         if isinstance(name, numbers.Integral) and 0 <= int(name) < len(self.names):
             return int(name)
-        folded = {each[:_SHOWN].casefold(): each for each in self.names}
-        close = difflib.get_close_matches(str(name)[:_SHOWN].casefold(), folded, 1)
-        hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
-        raise ValueError(f"The table has no column {name!r}.{hint}")
+        raise ValueError(f"The table has no column {name!r}.{did_you_mean(str(name), self.names)}")
+
+    def match(self, names: Sequence[str]) -> None:
+        """Give these names to the columns that have them in another spelling."""
+        if not self._positions.keys() >= set(names):
+            known = {column: name for name, column in match_names(names, self.names).items()}
+            self.rename([known.get(column, column) for column in self.names])
 
     def cells(self, position: int) -> Cells:
-        """A column, as the kind that its values suggest."""
+        """A column, as the kind that its type suggests."""
         column = self._columns[position]
         with self._reading(position):
-            return _read_array(column) if isinstance(column, np.ndarray) else _read_series(column)
+            return _read_array(column) if isinstance(column, np.ndarray) else read_series(column)
 
     def ids(self, position: int) -> np.ndarray:
         """A column's values, with integers of any size kept exact."""
@@ -144,6 +120,14 @@ class Frame:
             raise kind(f"Cannot read column {self.names[position]!r} ({error}): ignore it.") from error
 
 
+def index_labels(data: Any) -> np.ndarray | None:
+    """The labels in a pandas frame's index, unless they are just the rows' positions."""
+    if not narwhals.dependencies.is_pandas_like_dataframe(data):
+        return None
+    labels = data.index.to_numpy()
+    return None if labels.dtype.kind == "i" and (labels == np.arange(len(labels))).all() else as_ids(labels)
+
+
 def as_ids(values: np.ndarray) -> np.ndarray:
     """A copy, in a type that can be saved. Numbers that neither int64 nor float64 would hold become text."""
     if values.dtype.kind in "iu":
@@ -152,7 +136,7 @@ def as_ids(values: np.ndarray) -> np.ndarray:
         return np.array([each or None for each in values], object)
     cells = _read_array(values)
     if cells.kind == NUMBER and values.dtype == object and (np.abs(cells.values) >= 2**53).any():
-        return np.array([None if is_missing(each) else _label(each) for each in values], object)
+        return np.array([None if is_null(each) else label_of(each) for each in values], object)
     is_whole = cells.kind == NUMBER and (np.abs(cells.values) < 2**53).all() and not (cells.values % 1).any()
     return cells.values.astype(np.int64) if is_whole else cells.raw().copy()
 
@@ -183,7 +167,9 @@ def _as_column(data: Any) -> Any:
     return series if isinstance(series, narwhals.Series) else as_array(data)
 
 
-def _read_series(series: Any) -> Cells:
+def read_series(data: Any) -> Cells:
+    """A pandas, Polars or Arrow series."""
+    series = narwhals.from_native(data, series_only=True)
     dtype = series.dtype
     if dtype in (narwhals.Int64, narwhals.UInt64):  # Arrow refuses a cast that rounds
         return Cells(NUMBER, np.asarray(series.to_numpy(), np.float64))
@@ -194,17 +180,18 @@ def _read_series(series: Any) -> Cells:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype in (narwhals.Date, narwhals.Datetime, narwhals.Duration):
         return _read_array(series.to_numpy())
-    is_bulk_text = dtype == narwhals.String and len(series) - series.null_count() > _FEW_ROWS
+    is_declared = dtype in (narwhals.Categorical, narwhals.Enum)
+    is_bulk_text = (is_declared or dtype == narwhals.String) and len(series) - series.null_count() > _FEW_ROWS
     if is_bulk_text and series.implementation.is_polars():  # three times as fast; the other libraries are not
+        series = series.cast(narwhals.String)
         labels = [label for label in series.drop_nulls().unique().sort().to_list() if label]
         codes = series.fill_null("").replace_strict(
             ["", *labels], [np.nan, *map(float, range(len(labels)))], return_dtype=narwhals.Float64
         )
-        return Cells(CATEGORY, codes.to_numpy(), labels)
-    cells = _read_objects(series, narwhals.Series.to_list)
-    return (
-        converted(cells, CATEGORY, "") if dtype == narwhals.Categorical or dtype == narwhals.Enum else cells
-    )
+        cells = Cells(TEXT, codes.to_numpy(), labels)
+    else:
+        cells = _read_objects(series, narwhals.Series.to_list)
+    return cells.as_text()._replace(kind=CATEGORY) if is_declared else cells
 
 
 def _read_array(array: np.ndarray) -> Cells:
@@ -228,7 +215,7 @@ def _read_objects(column: Any, listed: Callable[[Any], list[Any]] = list) -> Cel
     for first in range(0, len(column), _ROWS_AT_ONCE):
         some = slice(first, first + _ROWS_AT_ONCE)
         places[some] = np.fromiter(map(found.__getitem__, listed(column[some])), np.int64)
-    distinct = [value for value in found if not is_missing(value)]
+    distinct = [value for value in found if not is_null(value)]
     labels: list[str] = []
     meanings: Any
     if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
@@ -238,71 +225,18 @@ def _read_objects(column: Any, listed: Callable[[Any], list[Any]] = list) -> Cel
     elif all(isinstance(value, numbers.Real | decimal.Decimal) for value in distinct):
         kind, meanings = NUMBER, map(float, distinct)
     elif all(isinstance(value, datetime.date | np.datetime64) for value in distinct):
-        kind, meanings = DATE, map(_days, distinct)
+        kind, meanings = DATE, map(days_of, distinct)
     else:
-        texts = [value if type(value) is str else _label(value) for value in distinct]
+        texts = [value if type(value) is str else label_of(value) for value in distinct]
         labels = sorted(dict.fromkeys(texts))
-        kind, meanings = CATEGORY, map(dict(zip(labels, itertools.count())).__getitem__, texts)
+        kind, meanings = TEXT, map(dict(zip(labels, itertools.count())).__getitem__, texts)
     values = np.full(len(found), np.nan)
     values[[found[value] for value in distinct]] = np.fromiter(meanings, np.float64)
     return Cells(kind, values[places], labels)
 
 
-def is_missing(value: Any) -> bool:
-    """Whether a cell is empty, as any of the frame libraries spells that."""
-    if isinstance(value, str):
-        return not value
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def _label(value: Any) -> str:
-    """1 and 1.0 are one level, since a column of integers turns to floats when a cell is empty."""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
-
-
 def _seconds(span: Any) -> float:
     return span / np.timedelta64(1, "s") if isinstance(span, np.timedelta64) else span.total_seconds()
-
-
-def _days(moment: Any) -> float:
-    if getattr(moment, "tzinfo", None):
-        moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
-    return (np.datetime64(moment, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-
-
-def _parse(label: str, kind: str) -> float:
-    if kind == DATE and _ISO_DATE.fullmatch(label):
-        return _days(datetime.datetime.fromisoformat(label))
-    if kind == BOOLEAN and label.casefold() in ("false", "true"):
-        return float(label.casefold() == "true")
-    if kind == NUMBER:
-        return float(label)
-    raise ValueError(label)
-
-
-def converted(cells: Cells, kind: str, name: str) -> Cells:
-    """The cells as another kind, or an error that names the first that will not convert."""
-    if cells.kind == kind or np.isnan(cells.values).all():
-        return cells._replace(kind=kind)
-    if kind == CATEGORY:
-        distinct, positions = np.unique(cells.values, return_inverse=True)
-        levels = cells._replace(values=distinct).raw().tolist()
-        as_text = _read_objects([None if is_missing(level) else _label(level) for level in levels])
-        return as_text._replace(values=as_text.values[positions])
-    if cells.kind == CATEGORY:
-        meanings = []
-        for at, label in enumerate(cells.labels):
-            try:
-                meanings.append(_parse(label, kind))
-            except (ValueError, OverflowError):
-                row = np.argmax(cells.values == at)
-                cause = f"Column {name!r} must hold {kind}s, but row {row} has {label[:_SHOWN]!r}."
-                raise ValueError(cause) from None
-        return cells.translated(kind, meanings)
-    is_binary = np.isin(cells.values[~np.isnan(cells.values)], (0, 1)).all()
-    if DATE in (kind, cells.kind) or not is_binary:
-        raise ValueError(f"Column {name!r} must hold {kind}s, but it holds {cells.kind}s.")
-    return cells._replace(kind=kind)
 
 
 def _is_listed(value: Any) -> bool:

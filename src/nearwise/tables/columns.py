@@ -1,21 +1,24 @@
 """What each column holds, and whether it belongs in the distance."""
 
-import contextlib
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.frames import CATEGORY, DATE, NUMBER, Cells, Frame, as_ids, converted
-from nearwise.estimators.explanation import as_python
-from nearwise.search.rows import LARGEST_VALUE
+from nearwise.tables.categories import Levels, unify
+from nearwise.tables.cells import CATEGORY, NUMBER, TEXT, Cells, as_python
+from nearwise.tables.conversion import convert
+from nearwise.tables.frames import Frame, index_labels
+from nearwise.tables.inference import guess_kind
+from nearwise.tables.names import words_in
+from nearwise.tables.spelling import Spelling
 
 UNSEEN = -1.0  # the code of a level that no training row has
 
 _AN_ID = "it looks like an id"
-_ID_WORDS = {"id", "ids", "uid", "uuid", "key", "rownames", "rowid", "unnamed", "idx"}
+_ID_WORDS = {"id", "ids", "uid", "uuid", "rownames", "rowid", "unnamed", "idx"}
+_KEY_WORDS = {*_ID_WORDS, "key"}  # a key singles out rows too, but may be a secret
 _COUNTER_WORDS = {"index", "no", "nr", "num", "number", "row", "code", "serial"}
 _MEASURE_WORDS = {"x", "t", "time", "year", "month", "week", "day", "date", "hour", "minute", "second"}
 _MEASURE_WORDS |= {"age", "step", "period", "epoch", "rank", "size", "count", "timestamp"}
@@ -49,6 +52,7 @@ class Reading(NamedTuple):
     cells: np.ndarray  # (rows, columns in use), as `Cells` numbers them
     id_column: str | None
     ids: np.ndarray | None
+    spelling: Spelling
 
 
 def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, numeric: Any) -> Reading:
@@ -60,21 +64,28 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
         set_aside[id_position] = "it is the id"
     is_alone = len(frame.names) - len(set_aside) == 1
 
+    in_play = [at for at in range(len(frame.names)) if at not in set_aside]
+    texts, kinds = {}, {}
+    for at in in_play:
+        name, cells = frame.names[at], frame.cells(at)
+        is_told = at in as_levels or at in as_numbers
+        kinds[name] = (CATEGORY if at in as_levels else NUMBER) if is_told else guess_kind(cells, name).kind
+        if cells.labels:
+            texts[name] = cells
+    spelling = Spelling().settled({name: cells.labels for name, cells in texts.items()}, kinds, {})
+
     columns, used = [], 0
-    table = np.empty((frame.count, len(frame.names) - len(set_aside)))
+    table = np.empty((frame.count, len(in_play)))
     for position, name in enumerate(frame.names):
         if position in set_aside:
             columns.append(Column(name, CATEGORY, set_aside[position]))
             continue
-        cells = frame.cells(position)
+        given = texts.pop(name, None) or frame.cells(position)
         if position in as_levels:
-            _check_distinct(cells, frame, position)
-        if position in as_levels or position in as_numbers:
-            cells = converted(cells, CATEGORY if position in as_levels else NUMBER, name)
-        elif cells.kind == CATEGORY:
-            with contextlib.suppress(ValueError):
-                cells = converted(cells, DATE, name)
-        _check_range(cells, name)
+            _check_distinct(given, frame, position)
+        cells = convert(given, kinds[name], name, spelling)
+        if cells.kind == CATEGORY and given.kind == TEXT:
+            cells = unify(cells).cells
         filled = np.sort(cells.values[~np.isnan(cells.values)])
         reason = _why_useless(filled, frame.count)
         if not (reason or is_alone or position in as_levels or position in as_numbers):
@@ -87,28 +98,38 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
         reasons = "; ".join(f"{column.name}: {column.left_out}" for column in columns[:10])
         raise ValueError(f"No column can tell the {frame.count} sample(s) apart. {reasons}.")
 
-    if id_position is None:
+    if id_position is None:  # only a name shows that a column is meant to be kept: e-mail addresses are not
         likely = (at for at, each in enumerate(columns) if each.left_out == _AN_ID and not each.missing)
-        id_position = next(likely, None)
+        id_position = next((at for at in likely if _is_named(frame.names[at], _ID_WORDS)), None)
     table = np.ascontiguousarray(table[:, :used])
-    if id_position is not None:
-        return Reading(columns, table, frame.names[id_position], frame.ids(id_position))
-    index = None if frame.index is None else frame.index.to_numpy()
-    is_positional = index is None or (index.dtype.kind == "i" and (index == np.arange(len(index))).all())
-    return Reading(columns, table, None, None if index is None or is_positional else as_ids(index))
+    if id_position is None:
+        return Reading(columns, table, None, index_labels(frame.data), spelling)
+    return Reading(columns, table, frame.names[id_position], frame.ids(id_position), spelling)
 
 
-def read_queries(frame: Frame, columns: Sequence[Column]) -> np.ndarray:
-    """The cells of these columns, numbered as they were in training."""
-    table = np.empty((frame.count, len(columns)))
-    for place, column in enumerate(columns):
-        cells = converted(frame.cells(frame.find(column.name)), column.kind, column.name)
-        _check_range(cells, column.name)
-        if column.kind == CATEGORY:
-            codes = {level: code for code, level in enumerate(column.levels)}
-            cells = cells.translated(CATEGORY, [codes.get(label, UNSEEN) for label in cells.labels])
-        table[:, place] = cells.values
-    return table
+class QueryReader:
+    """Reads new rows as the training rows were read."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._kinds = {column.name: column.kind for column in columns}
+        self._levels = {column.name: Levels(column.levels) for column in columns if column.kind == CATEGORY}
+
+    def read(self, frame: Frame, saved: Mapping[str, Any]) -> np.ndarray:
+        """The cells of the columns in use. `saved` is what is known of the training table's spelling."""
+        table, labels, kinds = np.empty((frame.count, len(self._kinds))), {}, {}
+        for place, name in enumerate(self._kinds):
+            kinds[name], table[:, place], labels[name] = frame.cells(frame.find(name))
+        words = {name: each for name, each in labels.items() if each}
+        spelling = Spelling().settled(words, self._kinds, saved)
+        for place, (name, kind) in enumerate(self._kinds.items()):
+            cells = convert(Cells(kinds[name], table[:, place], labels[name]), kind, name, spelling)
+            if kind == CATEGORY:
+                levels = self._levels[name]
+                spelled = (levels.spelled(label, saved.get("keep_case", False)) for label in cells.labels)
+                codes = [np.nan if each is None else levels.positions.get(each, UNSEEN) for each in spelled]
+                cells = cells.translated(CATEGORY, codes)
+            table[:, place] = cells.values
+        return table
 
 
 def unseen_values(frame: Frame, columns: Sequence[Column], cells: np.ndarray) -> dict[str, Any]:
@@ -125,13 +146,10 @@ def _positions(frame: Frame, names: Any) -> set[int]:
     return {frame.find(name) for name in (names if is_listed else [] if names is None else [names])}
 
 
-def _check_range(cells: Cells, name: str) -> None:
-    is_beyond = np.abs(cells.values) > LARGEST_VALUE
-    if is_beyond.any():
-        row = is_beyond.argmax()
-        raise ValueError(
-            f"Column {name!r} has {cells.values[row]} at row {row}. Distances need finite values."
-        )
+def _is_named(name: str, endings: set[str]) -> bool:
+    """Whether a name starts or ends with one of these words."""
+    words = words_in(name)
+    return bool(words) and not endings.isdisjoint((words[0], words[-1]))
 
 
 def _check_distinct(cells: Cells, frame: Frame, position: int) -> None:
@@ -157,9 +175,7 @@ def _why_misleading(cells: Cells, filled: np.ndarray, name: str | None) -> str |
     if len(filled) == 1 and len(cells.values) >= 20:
         return "only one cell is filled"
     distinct = 1 + int(np.count_nonzero(np.diff(filled)))
-    # "PassengerId", "passenger_id" and "Passenger ID" all end with the word "id".
-    words = [word.casefold() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name or "")]
-    is_named_id = bool(words) and not _ID_WORDS.isdisjoint((words[0], words[-1]))
+    words, is_named_id = words_in(name or ""), _is_named(name or "", _KEY_WORDS)
     if cells.kind == CATEGORY and len(filled) >= 5:
         length = np.mean(
             [len(label.split(maxsplit=10_000)) for label in cells.labels[:: 1 + distinct // 1000]]

@@ -1,1 +1,0 @@
-"""From cells as typed to the numbers, dates and categories that a model takes."""
