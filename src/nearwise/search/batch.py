@@ -10,7 +10,7 @@ from nearwise.metrics.scorer import COSINE, Pair, distance, scoring_cost
 from nearwise.runtime.jit import inline, spliced
 from nearwise.runtime.threads import LONGEST_BLOCK
 from nearwise.runtime.vectors import item
-from nearwise.search.collector import Collector, keep, wants_all
+from nearwise.search.collector import Collector, in_order, keep, wants_all
 
 
 class Roster(NamedTuple):
@@ -90,6 +90,15 @@ class Engine(ABC):
 
 # Runs an engine for the k nearest to some of the rows, and returns their distances.
 Rehearse = Callable[[Engine, np.ndarray, int], np.ndarray]
+
+
+def search_once(engine: Engine, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """Distances and rows for a batch with room for k each. What is not found is row 0, infinitely far."""
+    engine.search(batch)
+    found = in_order(batch.collector)
+    distances, rows = (each.reshape(-1, found.k) for each in found.entries)
+    is_found = np.arange(found.k) < found.sizes[:, None]
+    return np.where(is_found, distances, np.inf), np.where(is_found, rows, 0)
 
 
 @spliced

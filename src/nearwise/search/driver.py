@@ -91,8 +91,9 @@ class _Search:
         self._deliver, self._threads = deliver, threads
         self._terms = terms_of(snapshot, wanted)
         self._k, self._room = self._terms.k, self._terms.room
-        self._main, *self._others = snapshot.engines(queries.shape[0], min(self._k, self._room), threads)
         self._scales = snapshot.unit_scales(queries, threads)
+        k = min(self._k, self._room)
+        self._main, *self._others = snapshot.engines(queries.shape[0], k, threads, queries)
 
     def run(self) -> None:
         main, threads, (count, columns) = self._main, self._threads, self._queries.shape

@@ -1,13 +1,15 @@
 """Choosing an engine from the data and the work asked for, and building it when it will pay."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from nearwise.metrics.scorer import SQUARES, Formula, scoring_cost
 from nearwise.runtime.threads import ProcessLock
 from nearwise.search import approximate, gpu
-from nearwise.search.batch import Engine, Rehearse
+from nearwise.search.batch import Batch, Engine, Rehearse
 from nearwise.search.flat import Flat, flat_cost
 from nearwise.search.guessing import Guessing
 from nearwise.search.panels import WIDTH
@@ -52,10 +54,11 @@ class Planner:
         self._space: Space | None = None
         self._projectable: Space | None = None
         self._pilots: dict[int, Engine] = {}
-        self._clusters: approximate.Clusters | None = None
+        self._tuner: approximate.Tuner | None = None
         self.engine: Engine = Scan(formula, members)
         self.build_cost = 1.2e6 + len(members) * (70.0 + 4.5 * rows.shape[1])
-        self.recalls: dict[int, float] = {}  # measured, for each k that was searched approximately
+        self.recalls: dict[int, float] = {}  # of the latest search with each k, for "approximate"
+        self.is_approximating = False  # in the latest search
 
     def engine_for(self, queries: int, k: int, threads: int, rehearse: Rehearse) -> Engine:
         """The engine for a batch. A `k` of 0 stands for a radius search."""
@@ -68,13 +71,25 @@ class Planner:
                 self._build(k or _TYPICAL_K, threads, rehearse)
             elif self._projectable is not None and self._is_projection_due(self._projectable):
                 self._build_screen(self._projectable, k or _TYPICAL_K, threads, keep_current=True)
-            if self._clusters is not None and k:
-                recall = self._settings.recall
-                engine, self.recalls[k] = self._clusters.engine_for(k, recall, self.engine, rehearse, threads)
-                return engine
             if isinstance(self.engine, Screen) and _FEWEST_TO_GUESS <= k <= len(self._members) // 16:
                 return self._guessing(self.engine, queries, k, threads)
             return self.engine
+
+    def approximate_engine(
+        self, queries: Any, k: int, threads: int, batch_for: Callable[[np.ndarray, int], Batch]
+    ) -> Engine | None:
+        """An engine that reaches the recall on these queries, if one is faster than that of `engine_for`."""
+        chosen = None
+        if self._tuner is not None and queries is not None:
+            chosen = self._tuner.engine_for(approximate.Request(queries, k, self.engine, batch_for, threads))
+        engine, self.recalls[k] = chosen or (None, 1.0)
+        self.is_approximating = engine is not None
+        return engine
+
+    @property
+    def rebuild_cost(self) -> float:
+        """Estimated nanoseconds to build again what has been built."""
+        return self.build_cost + (self._tuner.clusters.spent_cost if self._tuner else 0.0)
 
     def _get_space(self, threads: int) -> Space:
         self._space = self._space or space_for(self._formula, self._rows, self._row_scales, threads)
@@ -82,7 +97,7 @@ class Planner:
 
     def _rent_engine(self, queries: int, k: int, threads: int) -> Engine | None:
         """An engine that needs no build, or None once a build is due."""
-        if self._settings.algorithm != "auto" or self._settings.device != "cpu":
+        if self._settings.algorithm not in ("auto", "approximate") or self._settings.device != "cpu":
             return None
         # Any engine measures a few times k rows, so only the rest is rent.
         rows, measuring = max(0, len(self._members) - 4 * k - WIDTH), scoring_cost(self._formula)
@@ -118,8 +133,6 @@ class Planner:
 
     def _build(self, k: int, threads: int, rehearse: Rehearse) -> None:
         space, algorithm = self._get_space(threads), self._settings.algorithm
-        if algorithm == "approximate" and len(self._members) >= approximate.FEWEST_ROWS:
-            self._clusters = approximate.Clusters(space, self._members, threads)
         if self._settings.device != "cpu":
             self.engine = gpu.Gpu(space, self._members, gpu.open_device(self._settings.device))
         elif algorithm in ("kd_tree", "ball_tree"):
@@ -128,6 +141,8 @@ class Planner:
             self.engine = Tree(space, self._members, threads, nodes_per_query=nodes)
         else:
             self._build_screen(space, k, threads)
+        if algorithm == "approximate" and len(self._members) >= approximate.FEWEST_ROWS:
+            self._tuner = approximate.Tuner(space, self._members, self._settings.recall)
 
     def _build_screen(self, space: Space, k: int, threads: int, keep_current: bool = False) -> None:
         is_wide = projection.FEWEST_COLUMNS <= space.columns <= projection.MOST_COLUMNS

@@ -16,8 +16,8 @@ from nearwise.metrics.scorer import COSINE, EUCLIDEAN, measure_inverse_lengths, 
 from nearwise.runtime.threads import run_blocks
 from nearwise.search import sparse as sparse_engine
 from nearwise.search.arrays import NO_SCALES, appended, read_only
-from nearwise.search.batch import Batch, Engine, Roster
-from nearwise.search.collector import Collector, in_order, new_collector
+from nearwise.search.batch import Batch, Engine, Roster, search_once
+from nearwise.search.collector import Collector, new_collector
 from nearwise.search.pairwise import Pairwise, Precomputed
 from nearwise.search.planner import Planner
 from nearwise.search.rows import kernel_type
@@ -131,16 +131,21 @@ class Snapshot:
             return False
         added = (stored - self._settled) * scoring_cost(self.metric.formula)
         self._waste += queries * (added + self._planner.engine.cost(k) * (stored / self.count - 1))
-        return self._waste > self._planner.build_cost
+        return self._waste > self._planner.rebuild_cost
 
     # Searching
 
-    def engines(self, queries: int, k: int, threads: int) -> list[Engine]:
-        """The engines that together cover the rows, the main one first."""
+    def engines(self, queries: int, k: int, threads: int, table: Any = None) -> list[Engine]:
+        """The engines that together cover the rows, the main one first.
+
+        They are exact unless they are chosen for a `table` of those queries.
+        """
         if self._planner is None or self.metric.formula is None:
             self._engine = self._engine or self._other_engine(threads)
             return [self._engine]
         engines = [self._planner.engine_for(queries, k, threads, self._rehearse)]
+        if k and self._settings.algorithm == "approximate":
+            engines[0] = self._planner.approximate_engine(table, k, threads, self._trial_batch) or engines[0]
         if self._settled < len(self.rows):
             engines.append(
                 Scan(self.metric.formula, np.arange(self._settled, len(self.rows), dtype=np.int32))
@@ -159,13 +164,13 @@ class Snapshot:
 
     @property
     def engine_name(self) -> str:
-        if self.recalls and min(self.recalls.values()) < 1:
+        if self._planner and self._planner.is_approximating:
             return "approximate"
         return self._planner.engine.name if self._planner else "brute"
 
     @property
     def recalls(self) -> dict[int, float]:
-        """The recall measured for each k that has been searched approximately."""
+        """For "approximate": the recall of the latest search with each k."""
         return dict(self._planner.recalls) if self._planner else {}
 
     def _other_engine(self, threads: int) -> Engine:
@@ -185,12 +190,12 @@ class Snapshot:
         roster = Roster((self.twins if each_twin else NO_TWINS).following, self.removed)
         return Batch(self.metric.formula, self.rows, self.row_scales, roster, queries, scales, collector)
 
+    def _trial_batch(self, queries: np.ndarray, k: int, each_twin: bool = True) -> Batch:
+        collector = new_collector(k, np.full(len(queries), np.inf), k, 1.0)
+        return self.batch(queries, self.unit_scales(read_only(queries), 1), collector, each_twin)
+
     def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> np.ndarray:
-        collector = new_collector(k, np.full(len(positions), np.inf), k, 1.0)
-        scales = self.row_scales[positions] if len(self.row_scales) else NO_SCALES
-        engine.search(self.batch(self.rows[positions], scales, collector, each_twin=False))
-        found = in_order(collector)
-        return np.where(np.arange(k) < found.sizes[:, None], found.entries.distances.reshape(-1, k), np.inf)
+        return search_once(engine, self._trial_batch(self.rows[positions], k, each_twin=False))[0]
 
 
 def _fits(rows: np.ndarray, dtype: np.dtype) -> bool:
