@@ -33,7 +33,7 @@ _AUDITED = 1 / 32  # of all queries
 _BATCH_AUDIT, _MOST_AUDITED = 64, 1 / 8  # enough to judge a batch by itself, if within this share of it
 _SECOND_AUDIT = 3  # times as many again, where the first is below the recall asked for
 _AIM_ERRORS, _ALARM_ERRORS = 3.0, 2.5  # standard errors: tuning aims above the recall, and audits fail below
-_INDEPENDENT = 4  # a query's neighbours are missed together, so they count as this many trials at most
+_INDEPENDENT = 2  # a query's neighbours are missed together, so they count as this many trials at most
 
 _PAYBACK = 2.0  # exact searches must have cost this many times the build and tuning, which may be in vain
 _TUNING_COST = 4 * _SAMPLE  # in exact queries
