@@ -35,8 +35,8 @@ def clustered(rows, columns, queries):
 
 
 def sentences(queries):
-    """From `benchmarks.embeddings`, at unit length."""
-    values = np.random.default_rng(0).permutation(np.load(DATA / "sentences.npz")["X"])
+    """Some of those from `benchmarks.embeddings`, at unit length."""
+    values = np.random.default_rng(0).permutation(np.load(DATA / "sentences.npz")["X"])[:36_000]
     values /= np.linalg.norm(values, axis=1, keepdims=True)
     return values[:-queries], values[-queries:]
 
@@ -44,7 +44,6 @@ def sentences(queries):
 # The rows and queries, and how many queries come at once. The last LATER queries are timed apart.
 CASES = {
     "few": (partial(normal, 200_000, 384, 2048 + LATER), sys.maxsize),
-    "normal": (partial(normal, 200_000, 384, 150_000 + LATER), sys.maxsize),
     "wide": (partial(clustered, 200_000, 384, 150_000 + LATER), sys.maxsize),
     "million": (partial(clustered, 1_000_000, 128, 200_000 + LATER), sys.maxsize),
     "sentences": (partial(sentences, 8000 + LATER), sys.maxsize),

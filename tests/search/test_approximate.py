@@ -240,7 +240,9 @@ def test_faiss_gets_blocks_of_bounded_size_and_makes_one_table_for_a_query(alway
     index = nw.Index(values[4000:], algorithm="approximate", n_jobs=1)
     index.query(values[:4000], 10)
     assert index.engine == "approximate"
-    assert max(map(max, work.values())) * 512 * 80 < 50e6  # a table takes 40 bytes for a column
+    assert (
+        max(size for sizes in work.values() for size in sizes) * 512 * 80 < 50e6
+    )  # a table takes 40 bytes for a column
     assert not index._store.snapshot._planner._tuner.clusters._codes.by_residual
 
 
