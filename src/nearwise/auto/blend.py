@@ -104,7 +104,7 @@ class Blend:
         is_measured = np.array([column.kind != CATEGORY for column in self.task.columns]) & (
             self.lows < self.highs
         )
-        beyond = np.fmax(np.fmax(cells - self.highs, self.lows - cells), 0)
+        beyond = np.fmax(np.abs(cells - cells.clip(self.lows, self.highs)), 0)
         with np.errstate(over="ignore"):
             return (beyond / np.where(is_measured, self.highs - self.lows, np.inf)).clip(max=_FARTHEST)
 
@@ -117,10 +117,12 @@ class Blend:
             some = queries.part(block)
             part = self._elect(some, classes) if classes else self._average(some, with_scatter)
             shares[block] = part.shares[:, : shares.shape[1]]
-            outside = self.leader.fold.reduce(
-                self.leader.lengths_outside(self.overshoots(some.cells)), axis=1
+            outside = np.flatnonzero(((some.cells < self.lows) | (some.cells > self.highs)).any(axis=1))
+            lengths = self.leader.lengths_outside(self.overshoots(some.cells[outside]))
+            part.nearest[outside] = self.leader.fold(
+                part.nearest[outside], self.leader.fold.reduce(lengths, axis=1)
             )
-            parts.append(part._replace(shares=np.empty(0), nearest=self.leader.fold(part.nearest, outside)))
+            parts.append(part._replace(shares=np.empty(0)))
         return Answer.joined(parts)._replace(shares=shares)
 
     def _elect(self, queries: Queries, classes: Classes) -> Answer:

@@ -28,6 +28,7 @@ def count_threads(n_jobs: int | None) -> int:
     return min(int(n_jobs), MOST_THREADS) if n_jobs > 0 else max(1, _allowed_cores() + 1 + int(n_jobs))
 
 
+@functools.cache  # as OpenMP and Numba read them once
 def environment_limits() -> list[int]:
     """The thread counts that environment variables set. OpenMP's may list one for each level of nesting."""
     values = (
