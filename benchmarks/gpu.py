@@ -10,7 +10,7 @@ import torch
 
 import nearwise
 from benchmarks.race import best_time
-from nearwise.search import gpu
+from nearwise.search.engines import gpu
 
 K = 10
 

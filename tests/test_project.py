@@ -2,40 +2,79 @@
 
 import ast
 import doctest
-import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 import nearwise
 
-ROOT = Path(__file__).parents[1]
 SOURCE = Path(nearwise.__file__).parent
-LAYERS = [
-    "runtime",
-    "metrics",
-    "storage",
-    "search",
-    "voting",
-    "tables",
-    "estimators",
-    "auto",
-    "distributed",
-    "report",
-    "cli",
-]
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md")])
+# Each imports only from those before it.
+LAYERS = ["runtime", "metrics", "storage", "search", "voting", "tables", "tables.io", "evaluation"]
+LAYERS += ["estimators", "auto", "distributed", "report", "cli"]
 EXTRAS = ("dask", "faiss", "torch")
 
 
-def test_each_layer_imports_only_from_those_below():
+def nodes_of(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
+def layer_of(module):
+    """The innermost layer that a module is in, or None for `nearwise` itself."""
+    return max(
+        (each for each in LAYERS if f"{module}.".startswith(f"nearwise.{each}.")), key=len, default=None
+    )
+
+
+def names_taken(path):
+    """Each module of nearwise that a file imports from, with the name that it takes."""
+    for node in nodes_of(path):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("nearwise"):
+            yield from ((node.module, each.name) for each in node.names)
+        elif isinstance(node, ast.Import):
+            ours = [(each.name, each.asname) for each in node.names if each.name.startswith("nearwise")]
+            assert ours in ([], [("nearwise", None)]), (
+                f"{path} imports nearwise in a way that is not followed"
+            )
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "nearwise":
+            yield "nearwise", node.attr
+
+
+def test_each_package_takes_only_the_exports_of_those_before_it():
+    crossings = 0
     for path in SOURCE.glob("*/**/*.py"):
-        layer = LAYERS.index(path.relative_to(SOURCE).parts[0])
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("nearwise."):
-                assert LAYERS.index(node.module.split(".")[1]) <= layer, f"{path} imports {node.module}"
+        own = layer_of(".".join(path.relative_to(SOURCE.parent).with_suffix("").parts))
+        for module, name in names_taken(path):
+            if module == "nearwise" and name != "__version__":
+                module, name = (
+                    (f"nearwise.{name}", None)
+                    if name in LAYERS
+                    else (f"nearwise.{nearwise._HOMES[name]}", name)
+                )
+            if (other := layer_of(module)) not in (own, None):
+                crossings += 1
+                assert LAYERS.index(other) < LAYERS.index(own), f"{path} imports {module}"
+                assert module == f"nearwise.{other}", f"{path} reaches into {module}"
+                exported = {
+                    each for _, each in names_taken(SOURCE.joinpath(*other.split("."), "__init__.py"))
+                }
+                assert name is None or name in exported, f"{module} does not export {name}"
+    assert crossings > 100
+
+
+def test_no_two_classes_share_a_name():
+    paths = [
+        path
+        for path in SOURCE.rglob("*.py")
+        if path.parent.name != "distributed" or path.stem not in ("index", "estimators")
+    ]
+    names = Counter(
+        node.name.lstrip("_") for path in paths for node in nodes_of(path) if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_importing_is_lazy_and_loads_no_extra():
@@ -56,17 +95,3 @@ def test_public_names_have_docstrings_whose_examples_hold(name):
     assert public.__doc__
     for example in doctest.DocTestFinder().find(public, globs={name: public}):
         assert not doctest.DocTestRunner().run(example).failed
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
-        assert (page.parent / target).exists(), target
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_in_the_docs_run(page, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    if blocks:
-        subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)

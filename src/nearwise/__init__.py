@@ -5,39 +5,39 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is imported when it is first used: `Index` does not wait for scikit-learn, nor
 # `nearwise --help` for anything.
-_HOMES = {
-    "AutoClassifier": "auto.models",
-    "AutoRegressor": "auto.models",
-    "Index": "search.index",
-    "KNeighborsClassifier": "estimators.classification",
-    "KNeighborsClassifierCV": "estimators.selection",
-    "KNeighborsRegressor": "estimators.regression",
-    "KNeighborsRegressorCV": "estimators.selection",
-    "KNeighborsTransformer": "estimators.unsupervised",
-    "NearestNeighbors": "estimators.unsupervised",
-    "RadiusNeighborsClassifier": "estimators.classification",
-    "RadiusNeighborsRegressor": "estimators.regression",
-    "RadiusNeighborsTransformer": "estimators.unsupervised",
-    "kneighbors_graph": "estimators.unsupervised",
-    "load": "storage",
-    "radius_neighbors_graph": "estimators.unsupervised",
-}
+_HOMES = {"AutoClassifier": "auto", "AutoRegressor": "auto", "Index": "search", "load": "storage"}
+_HOMES |= dict.fromkeys(
+    [
+        "KNeighborsClassifier",
+        "KNeighborsClassifierCV",
+        "KNeighborsRegressor",
+        "KNeighborsRegressorCV",
+        "KNeighborsTransformer",
+        "NearestNeighbors",
+        "RadiusNeighborsClassifier",
+        "RadiusNeighborsRegressor",
+        "RadiusNeighborsTransformer",
+        "kneighbors_graph",
+        "radius_neighbors_graph",
+    ],
+    "estimators",
+)
 
 if TYPE_CHECKING:
-    from nearwise.auto.models import AutoClassifier as AutoClassifier
-    from nearwise.auto.models import AutoRegressor as AutoRegressor
-    from nearwise.estimators.classification import KNeighborsClassifier as KNeighborsClassifier
-    from nearwise.estimators.classification import RadiusNeighborsClassifier as RadiusNeighborsClassifier
-    from nearwise.estimators.regression import KNeighborsRegressor as KNeighborsRegressor
-    from nearwise.estimators.regression import RadiusNeighborsRegressor as RadiusNeighborsRegressor
-    from nearwise.estimators.selection import KNeighborsClassifierCV as KNeighborsClassifierCV
-    from nearwise.estimators.selection import KNeighborsRegressorCV as KNeighborsRegressorCV
-    from nearwise.estimators.unsupervised import KNeighborsTransformer as KNeighborsTransformer
-    from nearwise.estimators.unsupervised import NearestNeighbors as NearestNeighbors
-    from nearwise.estimators.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer
-    from nearwise.estimators.unsupervised import kneighbors_graph as kneighbors_graph
-    from nearwise.estimators.unsupervised import radius_neighbors_graph as radius_neighbors_graph
-    from nearwise.search.index import Index as Index
+    from nearwise.auto import AutoClassifier as AutoClassifier
+    from nearwise.auto import AutoRegressor as AutoRegressor
+    from nearwise.estimators import KNeighborsClassifier as KNeighborsClassifier
+    from nearwise.estimators import KNeighborsClassifierCV as KNeighborsClassifierCV
+    from nearwise.estimators import KNeighborsRegressor as KNeighborsRegressor
+    from nearwise.estimators import KNeighborsRegressorCV as KNeighborsRegressorCV
+    from nearwise.estimators import KNeighborsTransformer as KNeighborsTransformer
+    from nearwise.estimators import NearestNeighbors as NearestNeighbors
+    from nearwise.estimators import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from nearwise.estimators import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from nearwise.estimators import RadiusNeighborsTransformer as RadiusNeighborsTransformer
+    from nearwise.estimators import kneighbors_graph as kneighbors_graph
+    from nearwise.estimators import radius_neighbors_graph as radius_neighbors_graph
+    from nearwise.search import Index as Index
     from nearwise.storage import load as load
 
 __version__ = "0.2.0"

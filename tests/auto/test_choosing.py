@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearwise as nw
 from auto.tables import bands, homes
-from nearwise.auto.springs import LEAST_CHANCE, SOFTENING, gradient
+from nearwise.auto.embedding.nca_gradient import LEAST_CHANCE, SOFTENING, gradient
 
 
 @pytest.mark.parametrize("are_classes", [False, True])
@@ -27,8 +27,8 @@ def test_the_gradient_is_that_of_the_loss(are_classes):
 
     nudges = 1e-6 * np.eye(points.size).reshape(-1, *points.shape)
     expected = [(loss(points + nudge) - loss(points - nudge)) / 2e-6 for nudge in nudges]
-    pulls, _ = gradient(points.astype(np.float32), targets, are_classes, 7, 0.5)
-    assert pulls.ravel() == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
+    gradients, _ = gradient(points.astype(np.float32), targets, are_classes, 7, 0.5)
+    assert gradients.ravel() == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_a_long_fit_shows_a_line_and_clears_it(capsys, monkeypatch):
 def test_the_gpu_engine_gives_the_same_model(monkeypatch, regressor):
     torch = pytest.importorskip("torch")
     if not torch.cuda.is_available():
-        monkeypatch.setattr("nearwise.search.gpu.open_device", lambda _: torch.device("cpu"))
+        monkeypatch.setattr("nearwise.search.engines.gpu.open_device", lambda _: torch.device("cpu"))
     queries, _ = homes(300, seed=1)
     model = nw.AutoRegressor(device="cuda").fit(*homes(500))
     np.testing.assert_array_equal(model.predict(queries), regressor.predict(queries))

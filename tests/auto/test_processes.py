@@ -17,9 +17,9 @@ from sklearn.exceptions import NotFittedError
 
 import nearwise as nw
 from auto.tables import homes
-from nearwise.auto import learning
+from nearwise.auto.embedding import nca
 from nearwise.runtime import threads
-from nearwise.voting.electorate import Electorate
+from nearwise.voting.voters import Voters
 from support.state import global_state
 
 QUERIES, _ = homes(200, seed=1)
@@ -68,8 +68,8 @@ def test_fitting_and_predicting_under_spawn(regressor):
 
 @pytest.mark.parametrize("kind", [nw.AutoRegressor, nw.KNeighborsRegressorCV])
 def test_threads_are_counted_where_the_model_is_used(kind, monkeypatch):
-    used, vote = [], Electorate.vote
-    monkeypatch.setattr(Electorate, "vote", lambda *each: (used.append(each[5]), vote(*each)))
+    used, vote = [], Voters.poll
+    monkeypatch.setattr(Voters, "poll", lambda *each: (used.append(each[5]), vote(*each)))
 
     def threads(work, *arguments, in_worker=False):
         used.clear()
@@ -148,7 +148,7 @@ def test_the_warning_filters_are_never_edited(kind, monkeypatch):
 def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(monkeypatch):
     model = nw.AutoRegressor(n_jobs=2).fit(ROWS[:50], ROWS[:50, 0])
     before, expected = dict(vars(model)), model.predict(ROWS)
-    both_learning, steps, gradient = threading.Barrier(2), [], learning.gradient
+    both_learning, steps, gradient = threading.Barrier(2), [], nca.gradient
 
     def interrupting(*arguments):
         steps.append(1)
@@ -158,7 +158,7 @@ def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(monkeypatch):
         assert threads._job.failed.wait(120)
         return gradient(*arguments)
 
-    monkeypatch.setattr(learning, "gradient", interrupting)
+    monkeypatch.setattr(nca, "gradient", interrupting)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*homes(500))
     assert len(steps) == 2  # of the fifty in each thread's job
@@ -170,7 +170,7 @@ def test_ctrl_c_stops_every_thread_and_keeps_the_earlier_model(monkeypatch):
 def test_ctrl_c_in_a_first_fit_or_a_prediction(kind, monkeypatch):
     def interrupted(work, *arguments):
         with monkeypatch.context() as patch:
-            patch.setattr(Electorate, "vote", lambda *_: signal.raise_signal(signal.SIGINT))
+            patch.setattr(Voters, "poll", lambda *_: signal.raise_signal(signal.SIGINT))
             with pytest.raises(KeyboardInterrupt):
                 work(*arguments)
 
@@ -184,7 +184,7 @@ def test_ctrl_c_in_a_first_fit_or_a_prediction(kind, monkeypatch):
 
 def test_an_interrupted_cross_validation_keeps_no_earlier_result(monkeypatch):
     model = nw.KNeighborsRegressorCV().fit(ROWS, ROWS[:, 0])
-    monkeypatch.setattr(Electorate, "vote", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setattr(Voters, "poll", lambda *_: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         model.fit(ROWS[:50], ROWS[:50, 1])
     assert not any(hasattr(model, name) for name in ("best_score_", "cv_results_", "n_neighbors_"))

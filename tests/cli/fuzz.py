@@ -25,7 +25,7 @@ import openpyxl
 import polars as pl
 
 from nearwise.cli.app import app
-from nearwise.cli.errors import Problem
+from nearwise.tables.io.limits import InputError
 
 MEMORY, SECONDS = 3 << 30, 300
 HEADER = ["size", "place", "day", "is_new", "kind"]
@@ -213,7 +213,7 @@ def fault(arguments):
 def is_ours(error):
     """Whether nearwise worded the error."""
     place = traceback.extract_tb(error.__traceback__)[-1]
-    return isinstance(error, Problem) or ("nearwise" in place.filename and place.line.startswith("raise"))
+    return isinstance(error, InputError) or ("nearwise" in place.filename and place.line.startswith("raise"))
 
 
 def main(first, end):

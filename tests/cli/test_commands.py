@@ -11,12 +11,12 @@ from sklearn import metrics
 
 import nearwise
 from nearwise.cli.binding import bind
-from nearwise.cli.commands.predict import predict_batch
+from nearwise.cli.commands.predict import predict_chunk
 from nearwise.cli.options import Reading
 from nearwise.cli.predictor import Predictor
-from nearwise.cli.tables import text
-from nearwise.cli.tables.reading import open_table
-from nearwise.cli.tables.table import Hints
+from nearwise.tables.io import text
+from nearwise.tables.io.reading import open_table
+from nearwise.tables.io.table import Hints
 
 TWO_GROUPS = "x,y,label\n" + "".join(
     f"{x},{x % 3},{{0}}\n{x + 20},{x % 4},{{1}}\n" for x in (1, 2, 3, 5, 5, 8)
@@ -160,9 +160,9 @@ def test_models_saved_from_python_work_with_the_commands(run, write, make, has_n
 def test_a_batch_can_be_predicted_in_another_process(birds):
     predictor = Predictor.load(str(birds / "kind.nearwise"))
     with open_table(str(birds / "new.csv"), Hints(predictor.names)) as table:
-        binding, batches = bind(predictor, table, Reading())
-        job = (predictor, binding, next(batches))
-    assert predict_batch(*pickle.loads(pickle.dumps(job))).equals(predict_batch(*job))
+        binding, chunks = bind(predictor, table, Reading())
+        job = (predictor, binding, next(chunks))
+    assert predict_chunk(*pickle.loads(pickle.dumps(job))).equals(predict_chunk(*job))
 
 
 def test_evaluate_agrees_with_scikit_learn_on_classes(run, birds):

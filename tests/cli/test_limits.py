@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from nearwise.cli.tables import delimited, limits, text
+from nearwise.tables.io import delimited, limits, text
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
 

@@ -12,11 +12,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nearwise.cli.errors import Problem
-from nearwise.cli.tables import parquet, text
-from nearwise.cli.tables.names import find_column, made_distinct
-from nearwise.cli.tables.reading import open_table
-from nearwise.cli.tables.table import Hints
+from nearwise.tables.io import parquet, text
+from nearwise.tables.io.limits import InputError
+from nearwise.tables.io.names import find_column, made_distinct
+from nearwise.tables.io.reading import open_table
+from nearwise.tables.io.table import Hints
 
 HEADER = ["size", "place", "kind"]
 ROWS = [("1.5", "Café, Île", "a"), ("2.50", "Dock", "b"), ("007", None, "NA"), ("-4", "Señor €", "a")]
@@ -87,7 +87,7 @@ def test_any_cells_survive_any_cut_into_blocks(write, monkeypatch, rows, separat
 
 @pytest.mark.parametrize("lines", ['1,"a"b"\n', '1,"a\n2,"b""\n', '1,""b""\n'])
 def test_a_stray_quote_far_down_is_named(write, lines):
-    with pytest.raises(Problem, match=r"Line 302 .* quote"):
+    with pytest.raises(InputError, match=r"Line 302 .* quote"):
         read(write("a,b\n" + '1,"x"\n' * 300 + lines))
 
 
@@ -154,7 +154,7 @@ def test_layouts(write, content, names, columns, rows):
     ],
 )
 def test_what_cannot_be_read_is_named(write, content, message):
-    with pytest.raises(Problem, match=message):
+    with pytest.raises(InputError, match=message):
         read(write(content), ["a"])
 
 
@@ -182,7 +182,7 @@ def test_a_workbook_with_notes_a_title_and_mixed_cells(write):
         sheet.append(row)
     book.save("book.xlsx")
     assert read("book.xlsx", ["tiny"]).rows() == [(1e-12, "1.2340", day), (2.0, "1,5", day)]
-    with pytest.raises(Problem, match="Did you mean 'data'"):
+    with pytest.raises(InputError, match="Did you mean 'data'"):
         read("book.xlsx", sheet="date")
 
 
@@ -201,7 +201,7 @@ def test_json_lines_and_arrays(write):
 
 
 def test_parquet_in_batches_and_gzipped(write, monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_CELLS", 10)
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 10)
     frame = pl.DataFrame({"a": range(23), "b": ["x"] * 23})
     frame.write_parquet(file := io.BytesIO())
     assert read(write(file.getvalue(), "[odd] name.pq")).equals(frame)
@@ -209,20 +209,20 @@ def test_parquet_in_batches_and_gzipped(write, monkeypatch):
 
 
 def test_one_large_row_group_is_not_decoded_again_for_each_batch(write, monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_CELLS", 100)
+    monkeypatch.setattr(parquet, "CHUNK_CELLS", 100)
     frame, slices, cut = pl.DataFrame({"a": range(10_000)}), [], pl.LazyFrame.slice
     frame.write_parquet("table", row_group_size=10_000)
     monkeypatch.setattr(pl.LazyFrame, "slice", lambda *arguments: slices.append(1) or cut(*arguments))
     with open_table("table", Hints()) as table:
-        batches = [batch.cells for batch in table.batches]
+        chunks = [chunk.cells for chunk in table.chunks]
     assert len(slices) == 2
-    assert len(batches) == 100
-    assert pl.concat(batches).equals(frame)
+    assert len(chunks) == 100
+    assert pl.concat(chunks).equals(frame)
 
 
 def test_a_date_that_stands_for_infinity_is_named(write):
     pl.DataFrame({"a": pl.Series([0, 2**31 - 1]).cast(pl.Date)}).write_parquet("table")
-    with pytest.raises(Problem, match=r"row 2 .* 'a' has a time beyond"):
+    with pytest.raises(InputError, match=r"row 2 .* 'a' has a time beyond"):
         read("table")
 
 
@@ -230,6 +230,6 @@ def test_finding_columns():
     columns = ["Body Mass (g)", "2", "x", "X"]
     found = [find_column(name, columns) for name in ("body_mass_g", "2", "3", "X", "last", "first")]
     assert found == ["Body Mass (g)", "2", "x", "X", "X", "Body Mass (g)"]
-    with pytest.raises(Problem, match="Did you mean 'Body Mass"):
+    with pytest.raises(InputError, match="Did you mean 'Body Mass"):
         find_column("body mas", columns)
     assert made_distinct(["a", "a", "a_2", "b"], taken=["b"]) == ["a", "a_3", "a_2", "b_2"]

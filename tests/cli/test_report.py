@@ -60,6 +60,17 @@ def test_a_report_on_new_rows_leads_with_the_worst_miss(run, birds):
     assert re.search("<h3>(.*?), but", page)[1] == "<b>Row 10</b> is <b>9,999</b>"
 
 
+def test_evaluate_predicts_each_row_once_for_the_scores_and_the_report(run, birds, monkeypatch):
+    assessed, assess = [], nearwise.AutoClassifier.assess
+    monkeypatch.setattr(
+        nearwise.AutoClassifier,
+        "assess",
+        lambda model, X, *rest: assessed.append(len(X)) or assess(model, X, *rest),
+    )
+    run("evaluate", birds / "kind.nearwise", birds / "new.csv", "--report", "out.html")
+    assert assessed == [60]
+
+
 def test_the_verdict_is_not_fooled(birds):
     frame = pd.read_csv(birds / "train.csv")
     noise = np.random.default_rng(0).permutation(frame["kind"])

@@ -5,10 +5,10 @@ from datetime import datetime
 import pytest
 
 from nearwise.cli import files
-from nearwise.cli.errors import Problem
 from nearwise.cli.options import Fit, Reading
 from nearwise.cli.training import read_training
 from nearwise.tables.categories import Levels
+from nearwise.tables.io.limits import InputError
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_codes_and_labels_stay_as_typed(learn, cells):
     ],
 )
 def test_a_doubt_is_named_and_an_option_settles_it(learn, cells, between, message, way_out, values):
-    with pytest.raises(Problem, match=message):
+    with pytest.raises(InputError, match=message):
         learn(cells, between=between)
     assert learn(cells, between=between, reading=Reading(**way_out)).frame["x"].to_list() == values
 
@@ -109,12 +109,12 @@ def test_numbers_are_dates_only_under_the_name_of_one(learn, cells):
 
 
 def test_many_of_one_word_among_measurements_is_still_no_category(learn):
-    with pytest.raises(Problem, match="'unknown' is not a number"):
+    with pytest.raises(InputError, match="'unknown' is not a number"):
         learn([*map(str, range(20)), *["unknown"] * 10])
 
 
 def test_letter_case_in_short_codes_is_asked_about(learn):
-    with pytest.raises(Problem, match="--case keep"):
+    with pytest.raises(InputError, match="--case keep"):
         learn(["a", "A"])
     assert learn(["a", "A"], case="keep").frame["x"].to_list() == ["a", "A"]
     assert learn(["a", "A", "a"], case="ignore").frame["x"].to_list() == ["a"] * 3

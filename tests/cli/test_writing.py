@@ -10,9 +10,9 @@ import openpyxl
 import polars as pl
 import pytest
 
-from nearwise.cli.errors import Problem
-from nearwise.cli.tables import sheet
-from nearwise.cli.tables.writing import output_format, write_table
+from nearwise.tables.io import sheet
+from nearwise.tables.io.limits import InputError
+from nearwise.tables.io.writing import output_format, write_table
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+A1", "-2+3", "\t=cmd|x", "=\nA1", '=HYPERLINK("x")', '=""&""']
 HARMLESS = ["+", "-", "--", "+/-", "=", "<=50K", "-1.5", "+1e-3", "-1,5", "007", "a=b", "<r>x</r>", "{=A1}"]
@@ -67,9 +67,9 @@ def test_an_interrupted_write_leaves_the_old_file(write, form):
 
 def test_what_does_not_fit_is_refused(write, monkeypatch):
     monkeypatch.setattr(sheet, "_SHEET_ROWS", 3)
-    with pytest.raises(Problem, match="A sheet holds 2 rows"):
+    with pytest.raises(InputError, match="A sheet holds 2 rows"):
         write_table([pl.DataFrame({"a": [1, 2, 3]})], "out.xlsx", "xlsx")
-    with pytest.raises(Problem, match="key 'b'"):
+    with pytest.raises(InputError, match="key 'b'"):
         write_table([pl.DataFrame({"a": [1]}), pl.DataFrame({"a": [1], "b": [2]})], "out.csv", "csv")
-    with pytest.raises(Problem, match="--format"):
+    with pytest.raises(InputError, match="--format"):
         output_format("out.docx", None)

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 import nearwise as nw
-from nearwise.cli.tables.table import BATCH_CELLS
+from nearwise.tables.io.table import CHUNK_CELLS
 
 pytestmark = pytest.mark.slow
 WORKERS, THREADS = 2, 1
@@ -19,9 +19,9 @@ COLUMNS = [f"x{number}" for number in range(10)]
 
 @pytest.fixture
 def predict(tmp_path):
-    """Runs the command on a table of several batches, whose last row has `last` as its first cell."""
+    """Runs the command on a table of several chunks, whose last row has `last` as its first cell."""
     random = np.random.default_rng(0)
-    table = pl.DataFrame(random.integers(9, size=(BATCH_CELLS * 3 // 10, 10)), COLUMNS)
+    table = pl.DataFrame(random.integers(9, size=(CHUNK_CELLS * 3 // 10, 10)), COLUMNS)
     labels = np.where(table["x0"][:200] > 4, "high", "low")
     nw.AutoClassifier(plain=True).fit(table[:200], labels).save(tmp_path / "model.nearwise")
 
@@ -38,7 +38,7 @@ def test_the_output_is_that_of_one_machine_and_both_workers_make_it(address, pre
         before = client.run(lambda dask_worker: dask_worker.state.executed_count)
         spread, local = predict("--probabilities", "--scheduler", address), predict("--probabilities")
         after = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert (spread.returncode, spread.stdout.count("\n")) == (0, BATCH_CELLS * 3 // 10 + 2), spread.stderr
+    assert (spread.returncode, spread.stdout.count("\n")) == (0, CHUNK_CELLS * 3 // 10 + 2), spread.stderr
     assert spread.stdout.splitlines() == local.stdout.splitlines()
     assert [after[worker] - before[worker] >= 2 for worker in before] == [True, True]
 
@@ -46,7 +46,7 @@ def test_the_output_is_that_of_one_machine_and_both_workers_make_it(address, pre
 def test_a_bad_cell_is_named_as_on_one_machine(address, predict):
     ended = predict("--scheduler", address, last="many")
     assert ended.returncode == 1
-    assert f"Error: In row {BATCH_CELLS * 3 // 10 + 1}" in ended.stderr
+    assert f"Error: In row {CHUNK_CELLS * 3 // 10 + 1}" in ended.stderr
     assert "Traceback" not in ended.stderr
 
 

@@ -19,7 +19,7 @@ from nearwise.distributed.partitions import Partitions
 from nearwise.distributed.placement import place
 from nearwise.distributed.shard import Shard, ids_in
 from nearwise.search.driver import Wanted
-from nearwise.search.settings import Settings
+from nearwise.search.planner import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -50,11 +50,11 @@ def test_every_row_is_placed_once_and_threads_get_equal_shares(partitions, threa
     lengths, holders = zip(*partitions)
     rows = Partitions(da.empty((sum(lengths), 1), chunks=(lengths, 1)), "X")
     rows.holders = holders
-    lots = [(lot.home, ids_in(lot.spans).tolist()) for lot in place(rows, threads, most)]
-    assert sorted(row for _, ids in lots for row in ids) == list(range(len(rows)))
-    assert all(0 < len(ids) <= most and ids == sorted(ids) for _, ids in lots)
+    plans = [(plan.home, ids_in(plan.spans).tolist()) for plan in place(rows, threads, most)]
+    assert sorted(row for _, ids in plans for row in ids) == list(range(len(rows)))
+    assert all(0 < len(ids) <= most and ids == sorted(ids) for _, ids in plans)
     for worker, count in threads.items():
-        held = [row for home, ids in lots if home == worker for row in ids]
+        held = [row for home, ids in plans if home == worker for row in ids]
         assert abs(len(held) - len(rows) * count / sum(threads.values())) < 1
         own = {row for span, holder in zip(rows.spans(), holders) if holder == worker for row in range(*span)}
         assert len(own.intersection(held)) == min(len(own), len(held))

@@ -13,7 +13,7 @@ from nearwise import (
     KNeighborsRegressor,
     NearestNeighbors,
 )
-from nearwise.search.arrays import read_only
+from nearwise.runtime.arrays import read_only
 from nearwise.search.driver import Wanted, search, terms_of
 
 ALGORITHMS = ["auto", "brute", "kd_tree", "ball_tree"]

@@ -59,7 +59,7 @@ def test_any_layout_of_the_row(metric, laid_out):
 def test_the_shorter_way_is_taken(monkeypatch):
     model = KNeighborsClassifier().fit(ROWS, LABELS)
     whole = model.predict(ROWS)
-    monkeypatch.delattr("nearwise.voting.electorate.Electorate.vote")
+    monkeypatch.delattr("nearwise.voting.voters.Voters.poll")
     assert_array_equal(one_by_one(model.predict, ROWS), whole)
 
 
@@ -72,7 +72,7 @@ def test_lists_frames_and_integers_take_it_too(form, dtype, monkeypatch):
     rows = (ROWS * 100).astype(dtype)
     model = KNeighborsRegressor().fit(given_as(rows), ROWS[:, 0])
     whole = model.predict(given_as(rows[:20]))
-    monkeypatch.delattr("nearwise.voting.electorate.Electorate.vote")
+    monkeypatch.delattr("nearwise.voting.voters.Voters.poll")
     assert_array_equal(one_by_one(lambda row: model.predict(given_as(row)), rows[:20]), whole)
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -20,7 +20,8 @@ from sklearn.model_selection import (
 )
 
 import nearwise as nw
-from nearwise.estimators import scoring, sums
+from nearwise.estimators import scoring
+from nearwise.evaluation import sums
 
 GRID = {"n_neighbors": [1, 4, 9], "weights": ["uniform", "distance", "gaussian"]}
 RANDOM = np.random.default_rng(0)
@@ -172,6 +173,8 @@ ODD_TARGETS = [
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
+@example(CLASSIFIERS[0], 12, [0, 1, 2], 2, [1], 0)
+@example(REGRESSORS[0], 12, [0, 1, 2], None, [1], 0)
 @given(
     st.sampled_from([CLASSIFIERS[0], REGRESSORS[0]]),
     st.sampled_from([1, 2, 3, 12]),
@@ -186,10 +189,14 @@ def test_odd_data_gives_a_score_or_a_value_error(selecting, count, targets, cv, 
         random.choice([0, 1, 1e-200, 1e200], (count, 2)),
         random.choice(pd.Series(targets).to_numpy(), count),
     )
-    model = selecting(cv=cv)
+    model, is_sound = (
+        selecting(cv=cv),
+        count == 12 and targets in ([0, 1, 2], [7], [True, False]) and weights == [1],
+    )
     try:
         model.fit(rows, y, random.choice(weights, count))
     except ValueError:
+        assert not is_sound or (cv == 5 and np.unique(y, return_counts=True)[1].max() < 5)
         assert not model.__sklearn_is_fitted__()
     else:
         assert np.isfinite(model.best_score_)

@@ -21,9 +21,9 @@ from numpy.testing import assert_array_equal
 import nearwise as nw
 from nearwise.runtime.cores import count_threads
 from nearwise.runtime.threads import run_each, split, steps
-from nearwise.search import partition
-from nearwise.search.screen import engine as screen_engine
-from nearwise.search.tree import engine as tree_engine
+from nearwise.search.engines.screen import engine as screen_engine
+from nearwise.search.engines.tree import engine as tree_engine
+from nearwise.search.kernels import partition
 from support.state import global_state
 
 ROWS = np.random.default_rng(0).normal(size=(30_000, 3))
@@ -213,7 +213,7 @@ def test_blocks_cover_the_work_and_fill_64_threads(count):
 
 PROGRAM = """
 import nearwise
-from nearwise.search.scan import _scan
+from nearwise.search.engines.scan import _scan
 print(nearwise.Index([[0.0]], "manhattan").query([[3.0]])[0].item(), len(_scan.stats.cache_hits))
 """
 

@@ -14,7 +14,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import nearwise as nw
-from nearwise.search.index import count_threads
+from nearwise.runtime.cores import count_threads
 
 needs_cores = pytest.mark.skipif(joblib.cpu_count() == 1, reason="there is one thread anyway")
 THREADS = """

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import nearwise as nw
-from nearwise.search.approximate import tuning
+from nearwise.search.engines.approximate import tuning
 from support import oracle
 from support.hard_data import KINDS
 

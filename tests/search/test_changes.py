@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nearwise import Index, KNeighborsClassifier, KNeighborsRegressor
+from nearwise.runtime.arrays import appended
 from nearwise.search import planner
-from nearwise.search.arrays import appended
 from support.hard_data import KINDS, seeds
 
 

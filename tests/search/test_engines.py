@@ -1,5 +1,7 @@
 """Every engine gives the oracle's answer, and the same bits, on data made to hurt."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -7,9 +9,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nearwise import Index, KNeighborsClassifier
-from nearwise.search import driver, guessing, planner
+from nearwise.search import costs, driver, planner
+from nearwise.search.engines import seeded
+from nearwise.search.engines.flat import Flat
 from support import oracle
-from support.contract import assert_engines_agree
+from support.contract import all_in_order, assert_engines_agree
 from support.hard_data import KINDS, metrics, rows_and_queries
 
 ALGORITHMS = ("brute", "kd_tree", "ball_tree")
@@ -53,16 +57,42 @@ def test_unbuilt_engine_and_stripes(data, k, stripes):
     names = ["euclidean", "cosine"] + ["manhattan", "chebyshev", "hamming"] * (rows.dtype == np.float64)
     metric = data.draw(metrics(rows.shape[1], names))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(planner, "_WORTH_A_SPACE", -1e30)
+        patch.setattr(costs, "FLAT_SETUP", -1e30)
         patch.setattr(driver, "count_stripes", lambda *_: stripes)
         assert_engines_agree(rows, queries, metric, k, ["auto", "brute"], n_jobs=2)
+
+
+@given(data=st.data(), k=ks, stripes=st.sampled_from([1, 3]))
+def test_the_flat_engine(data, k, stripes):
+    """The planner picks it only for some sizes, so here it is handed over, and seen to run."""
+    rows, queries = data.draw(rows_and_queries(data.draw(st.sampled_from([np.float64, np.float32]))))
+    metric = data.draw(metrics(rows.shape[1], ["euclidean", "cosine", "manhattan"]))
+    distances, ids = all_in_order(rows, queries, metric)
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        mock.patch.object(Flat, "search", autospec=True, side_effect=Flat.search) as search,
+    ):
+        patch.setattr(
+            planner.Planner, "_unbuilt_engine", lambda self, *_: Flat(self._get_space(1), self._members)
+        )
+        patch.setattr(driver, "count_stripes", lambda *_: stripes)
+        found = Index(rows, **metric, n_jobs=2).query(queries, min(k, len(rows)))
+    assert search.called
+    assert_array_equal(found, (distances[:, :k], ids[:, :k]))
+
+
+def test_a_small_batch_gets_the_flat_engine():
+    rows = np.random.default_rng(0).normal(size=(50_000, 20))
+    with mock.patch.object(Flat, "search", autospec=True, side_effect=Flat.search) as search:
+        assert_array_equal(Index(rows).query(rows[:16])[1][:, 0], np.arange(16))
+    assert search.called
 
 
 @pytest.mark.parametrize("kind", ["normal", "lattice", "heavy tails"])
 @pytest.mark.parametrize("is_misled", [False, True])
 def test_a_guess_at_the_kth_distance_changes_nothing(kind, is_misled, monkeypatch):
     if is_misled:  # about half of the guesses are then too low
-        monkeypatch.setattr(guessing, "_DEVIATIONS", -0.5)
+        monkeypatch.setattr(seeded, "_DEVIATIONS", -0.5)
     values = KINDS[kind](np.random.default_rng(0), (4040, 8)) * 1.0
     rows, queries, labels = values[40:], values[:40], np.arange(4000) % 3
     assert_engines_agree(rows, queries, {"metric": "euclidean"}, 180, ["brute"])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import nearwise as nw
-from nearwise.search import gpu
+from nearwise.search.engines import gpu
 from support.contract import assert_engines_agree
 from support.hard_data import KINDS, metrics, rows_and_queries
 

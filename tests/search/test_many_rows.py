@@ -8,7 +8,7 @@ from scipy import sparse
 from nearwise import Index, KNeighborsRegressor
 from nearwise.runtime import memory
 from nearwise.search import driver
-from nearwise.search import sparse as sparse_engine
+from nearwise.search.engines import sparse as sparse_engine
 from support import oracle
 from support.contract import assert_engines_agree
 from support.hard_data import KINDS

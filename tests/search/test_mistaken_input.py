@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 import nearwise as nw
-from nearwise.search import store
+from nearwise.metrics.resolve import Metric
 
 PARIS, SINGAPORE = [48.86, 2.35], [1.35, 103.8]
 BITS = np.array([[1, 0, 1], [0, 1, 1]])
@@ -68,7 +68,7 @@ def test_the_poles_are_in_range_in_single_precision():
 
 def test_a_model_that_was_saved_in_degrees_still_opens(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(store, "check_domain", lambda *_: None)
+        patch.setattr(Metric, "check", lambda *_: None)
         nw.Index([PARIS], "haversine").save(tmp_path / "index")
         nw.KNeighborsRegressor(1, metric="haversine").fit([PARIS], [1]).save(tmp_path / "model")
     assert len(nw.load(tmp_path / "index")) == nw.load(tmp_path / "model").n_samples_fit_ == 1

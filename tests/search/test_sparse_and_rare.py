@@ -10,8 +10,8 @@ from scipy.spatial import distance
 from sklearn.neighbors import VALID_METRICS
 
 from nearwise import Index
-from nearwise.metrics.names import METRIC_NAMES
-from nearwise.search import pairwise
+from nearwise.metrics.catalogue import DEFINITIONS
+from nearwise.search.engines import pairwise
 from support import oracle
 from support.hard_data import metrics, rows_and_queries, seeds
 
@@ -58,7 +58,9 @@ def test_sparse_queries_of_dense_rows():
 
 
 def test_every_name_of_scikit_learn_is_known():
-    assert set().union(*VALID_METRICS.values()) - {"pyfunc"} <= METRIC_NAMES
+    assert set().union(*VALID_METRICS.values()) - {"pyfunc"} <= {
+        name for each in DEFINITIONS for name in (each.name, *each.aliases)
+    }
 
 
 @pytest.mark.parametrize(

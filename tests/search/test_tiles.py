@@ -14,7 +14,7 @@ from llvmlite import ir
 from nearwise.metrics import scorer
 from nearwise.runtime.jit import target_features
 from nearwise.runtime.vectors import emit_call, emit_lanes
-from nearwise.search.screen import engine, tiles
+from nearwise.search.engines.screen import engine, tiles
 from support.contract import assert_engines_agree
 from support.hard_data import KINDS, rows_and_queries
 
@@ -37,7 +37,7 @@ def emulate_vnni(builder, name, result, *arguments):
     return sums
 
 
-@pytest.fixture(params=[name for name, tile in tiles.TILES.items() if tile.layout.fold in METRICS])
+@pytest.fixture(params=[name for name, tile in tiles.TILES.items() if tile.layout.norm in METRICS])
 def metric_of_forced_tile(request, monkeypatch):
     tile = tiles.TILES[request.param]
     if tile.needs == "avx512vnni" and tile.needs not in target_features():
@@ -45,7 +45,7 @@ def metric_of_forced_tile(request, monkeypatch):
     elif tile.needs and tile.needs not in target_features():
         pytest.skip(f"this CPU lacks {tile.needs}")
     monkeypatch.setattr(engine, "best_layout", lambda _: tiles.layout_named(request.param))
-    return {"metric": METRICS[tile.layout.fold]}
+    return {"metric": METRICS[tile.layout.norm]}
 
 
 @given(arrays=rows_and_queries(), k=st.sampled_from([1, 5, 40]))
@@ -72,8 +72,8 @@ def test_vnni_target_compiles_to_the_instruction():
     program = """
 import numba, numpy as np
 from nearwise.metrics.scorer import SQUARES
-from nearwise.search.screen import tiles
-queries = tiles.Queries(np.zeros((1, 6), "u4"), np.zeros((1, 6), "i4"), np.zeros((6, 64), "i2"))
+from nearwise.search.engines.screen import tiles
+queries = tiles.QueryTile(np.zeros((1, 6), "u4"), np.zeros((1, 6), "i4"), np.zeros((6, 64), "i2"))
 signature = tuple(map(numba.typeof, (tiles.best_layout(SQUARES), np.zeros(64, "u4"), 0, 0, 0, queries)))
 tiles.score_rows.compile(signature)
 print(tiles.score_rows.inspect_asm(signature))

@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.model_selection import RepeatedKFold
 
 import nearwise as nw
-from nearwise.search.arrays import is_mapped
+from nearwise.runtime.arrays import is_mapped
 from nearwise.storage import file
 
 ROWS = np.random.default_rng(0).normal(size=(40, 3))
@@ -83,15 +83,11 @@ def test_announced_classes_are_kept(tmp_path):
     assert nw.load(tmp_path / "model").predict_proba([[0]]).tolist() == [[0, 1]]
 
 
-def test_text_too_long_for_the_header_goes_in_an_array(tmp_path, monkeypatch):
-    monkeypatch.setattr(file, "_LONGEST_IN_HEADER", 10)
-    model = nw.KNeighborsClassifier().fit(FRAME, LABELS)
-    model.save(path := tmp_path / "model")
-    assert (
-        b"KNeighborsClassifier"
-        not in path.read_bytes()[: 8 + int.from_bytes(path.read_bytes()[:8], "little")]
-    )
-    assert_array_equal(nw.load(path).predict(FRAME), model.predict(FRAME))
+def test_every_model_is_written_in_the_newest_format(tmp_path):
+    nw.KNeighborsClassifier().fit(FRAME, LABELS).save(tmp_path / "model")
+    with safetensors.safe_open(tmp_path / "model", "numpy") as saved:
+        assert saved.metadata()["version"] == str(file.VERSION)
+        assert "model" not in saved.metadata()
 
 
 @pytest.mark.slow

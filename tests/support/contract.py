@@ -29,7 +29,9 @@ def assert_engines_agree(rows, queries, metric, k, algorithms, **settings):
     k = min(k, len(rows))
     for algorithm in algorithms:
         index = Index(rows, algorithm=algorithm, **metric, **settings)
-        with mock.patch("nearwise.search.screen.engine._BLOCK_ROWS", (256, 8192)):  # several, from few rows
+        with mock.patch(
+            "nearwise.search.engines.screen.engine._BLOCK_ROWS", (256, 8192)
+        ):  # several, from few rows
             found, listed = index.query(queries, k)
         assert_array_equal(listed, ids[:, :k], algorithm)
         assert_array_equal(found, distances[:, :k], algorithm)

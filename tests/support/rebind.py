@@ -20,7 +20,7 @@ PRIVATE = {
     "test_neighbors_minkowski_semimetric_algo_warn": "reads _fit_method",
 }
 
-# Cases in which nearwise differs on purpose. docs/scikit-learn.md explains them to users.
+# Cases in which nearwise differs on purpose. docs/scikit-learn-differences.md explains them to users.
 DIFFERENT = {
     r"test_k_and_radius_neighbors_duplicates\[.*": "Of three identical rows, the lowest other id is listed.",
     r"test_neighbors_metrics\[.*-float64-(haversine|mahalanobis|minkowski|seuclidean)\]": (

@@ -1,14 +1,13 @@
 """Raw tables in, everything chosen. docs/automatic.md describes the method.
 
-frames, columns, targets     a table as numbered cells, and which columns are of use
-task, ordering               the rows of a fit, in an order that their contents decide
-jobs, blas, progress         how its work is run
-space, features              cells as coordinates
-springs, learning, recipes   coordinates in which near rows have like targets
-trend, views, blend          searching and voting in those spaces
-choices, selection           what to try, choosing among it, and scoring the choice on other rows
-honesty                      intervals, far rows, importances and warnings
-fitting, saving              all that a fit learns, and its place in the model file
-explaining, summary          a prediction and a model, in words
-base, models                 what users call
+base, models     what users call
+task             the training rows, and what is to be learned from them
+fitting, saving  a fit from end to end, and its place in the model file
+embedding/       spaces in which near rows have like targets
+views, blend     searching and voting in one such space, and in several
+trend            allowing for how a neighbour differs from the query
+selection/       what to try, and choosing among it
+diagnostics/     what a model says of itself
 """
+
+from nearwise.auto.models import AutoClassifier, AutoRegressor

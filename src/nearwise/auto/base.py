@@ -3,32 +3,38 @@
 import copy
 import dataclasses
 import numbers
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.auto.choices import Choice, checked_pins
-from nearwise.auto.explaining import explain
+from nearwise.auto.diagnostics.estimates import HeldOut
+from nearwise.auto.diagnostics.explaining import explain
+from nearwise.auto.diagnostics.intervals import extrapolation_doubt
+from nearwise.auto.diagnostics.summary import summarise
 from nearwise.auto.fitting import Fitted, fit_task
-from nearwise.auto.honesty import HeldOut, extrapolation_doubt
-from nearwise.auto.ordering import fingerprints
 from nearwise.auto.progress import Progress
 from nearwise.auto.saving import export_fitted, restore_fitted
-from nearwise.auto.summary import summarise
+from nearwise.auto.selection.choices import Choice, checked_pins
+from nearwise.auto.selection.ordering import fingerprints
 from nearwise.auto.targets import read_targets
 from nearwise.auto.task import Task
 from nearwise.auto.views import Queries
-from nearwise.estimators.explanation import Explanation
-from nearwise.runtime.blas import one_blas_thread
-from nearwise.runtime.cores import count_threads
-from nearwise.search.arrays import read_only
+from nearwise.evaluation import Assessment, Background, Explanation
+from nearwise.runtime import count_threads, one_blas_thread, read_only
 from nearwise.storage import Saveable
-from nearwise.tables.columns import Column, QueryReader, read_training, unseen_values
-from nearwise.tables.frames import Frame, one_row
-from nearwise.tables.spelling import SOURCE, Spelling
-from nearwise.voting.counts import Classes
+from nearwise.tables import (
+    SOURCE,
+    Column,
+    Frame,
+    QueryReader,
+    Spelling,
+    one_row,
+    read_training,
+    unseen_values,
+)
+from nearwise.voting import Classes
 
 # Fitted attributes that are saved as they are, under their names less the underscore.
 _SAVED = (
@@ -42,17 +48,6 @@ _SAVED = (
     "warnings",
     "metadata",
 )
-
-
-class Assessment(NamedTuple):
-    """All that a model can say of some rows. `probabilities` or `interval` is None."""
-
-    prediction: np.ndarray
-    probabilities: np.ndarray | None
-    interval: np.ndarray | None
-    is_far: np.ndarray
-    is_empty: np.ndarray
-    distance: np.ndarray
 
 
 class AutoModel(Saveable, BaseEstimator):
@@ -168,7 +163,7 @@ class AutoModel(Saveable, BaseEstimator):
         """
         if not (isinstance(coverage, numbers.Real) and 0 < float(coverage) < 1):
             raise ValueError(f"coverage must be between 0 and 1, such as 0.9, not {coverage!r}.")
-        queries, (blend, calibration, territory, _) = self._queries(X), self._fitted
+        queries, (blend, calibration, domain, _) = self._queries(X), self._fitted
         task, answer = blend.task, blend.answer(queries, with_shares=True, with_scatter=True)
         interval = None
         if task.classes is None:
@@ -179,7 +174,7 @@ class AutoModel(Saveable, BaseEstimator):
             self._named(answer.predicted),
             answer.shares if task.classes else None,
             interval,
-            territory.is_far(queries.cells, answer),
+            domain.is_far(queries.cells, answer),
             answer.is_empty,
             answer.nearest,
         )
@@ -234,14 +229,16 @@ class AutoModel(Saveable, BaseEstimator):
 
     def _explain(self, query: Queries, unseen: dict[str, Any]) -> Explanation:
         query = query._replace(threads=count_threads(self.n_jobs))  # a first query may build an engine
-        return explain(self._fitted, query, getattr(self, "classes_", None), self._ids, unseen)
+        importances = dict(zip((column.name for column in self.columns_), self.feature_importances_.tolist()))
+        background = Background(self.target_name_, self.id_column_, self.choices_, importances)
+        return explain(self._fitted, query, getattr(self, "classes_", None), self._ids, unseen, background)
 
     def summary(self) -> str:
         """How each column was read, what was chosen, how well it should do, and any warnings."""
         check_is_fitted(self)
         return summarise(self)
 
-    # Saving. docs/automatic.md describes the fields.
+    # Saving. docs/appendix/file-format.md describes the fields.
 
     def _export(self) -> dict[str, Any]:
         check_is_fitted(self)

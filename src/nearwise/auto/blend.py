@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.recipes import Recipe
-from nearwise.auto.space import Space
+from nearwise.auto.embedding.base import Embedding
+from nearwise.auto.embedding.recipes import Recipe
 from nearwise.auto.task import Task, blocks, centre_and_spread
 from nearwise.auto.trend import Trend, tilted
-from nearwise.auto.views import Queries, Tally, View
-from nearwise.search.driver import TIE_TOLERANCE
-from nearwise.tables.cells import CATEGORY
-from nearwise.voting.counts import Classes
-from nearwise.voting.rules import Rule
+from nearwise.auto.views import Queries, View, Votes
+from nearwise.search import TIE_TOLERANCE
+from nearwise.tables import CATEGORY
+from nearwise.voting import Classes, Rule
 
 # The neighbourhood whose scatter sets an interval's width. It is the same whatever k is chosen, so that
 # widths calibrated on one blend hold for another.
@@ -62,7 +61,7 @@ class Blend:
         task: Task,
         rows: np.ndarray,
         members: Sequence[Member],
-        spaces: Mapping[Recipe, Space],
+        spaces: Mapping[Recipe, Embedding],
         trend: Trend | None,
     ) -> None:
         if task.classes and not any(member.is_adjusted for member in members):
@@ -119,8 +118,8 @@ class Blend:
             shares[block] = part.shares[:, : shares.shape[1]]
             outside = np.flatnonzero(((some.cells < self.lows) | (some.cells > self.highs)).any(axis=1))
             lengths = self.leader.lengths_outside(self.overshoots(some.cells[outside]))
-            part.nearest[outside] = self.leader.fold(
-                part.nearest[outside], self.leader.fold.reduce(lengths, axis=1)
+            part.nearest[outside] = self.leader.add_lengths(
+                part.nearest[outside], self.leader.add_lengths.reduce(lengths, axis=1)
             )
             parts.append(part._replace(shares=np.empty(0)))
         return Answer.joined(parts)._replace(shares=shares)
@@ -130,11 +129,11 @@ class Blend:
         shares, nearest = np.zeros((count, len(classes.weights))), np.empty(count)
         winners = np.empty(count, np.int64)
 
-        def add(member: Member, positions: Any, tally: Tally) -> None:
-            own = tilted(tally.shares, trend[positions], tally.means) if member.is_adjusted else tally.shares
+        def add(member: Member, positions: Any, votes: Votes) -> None:
+            own = tilted(votes.shares, trend[positions], votes.means) if member.is_adjusted else votes.shares
             shares[positions] += member.weight * own
             if member is self.members[0]:
-                nearest[positions], winners[positions] = tally.nearest, tally.winners
+                nearest[positions], winners[positions] = votes.nearest, votes.winners
 
         self._tally(queries, self.members, add, lambda member: 1 + len(classes.weights) * member.is_adjusted)
         is_empty = self._is_empty(queries.cells)
@@ -149,16 +148,16 @@ class Blend:
         (means, adjustments, nearest), scatter = np.zeros((3, count)), np.empty(count * with_scatter)
         scatterer = self.members[0]._replace(rule=_SCATTER_RULE)
 
-        def add(member: Member, positions: Any, tally: Tally) -> None:
+        def add(member: Member, positions: Any, votes: Votes) -> None:
             if member is scatterer:  # the lesser of the scatters of the targets and of what the trend leaves
-                variances = tally.means[:, 2:] - ((tally.means[:, :2] - self._centres) / self.unit) ** 2
+                variances = votes.means[:, 2:] - ((votes.means[:, :2] - self._centres) / self.unit) ** 2
                 scatter[positions] = self.unit * np.sqrt(variances.min(axis=1).clip(0))
                 return
-            means[positions] += member.weight * tally.means[:, 0]
+            means[positions] += member.weight * votes.means[:, 0]
             if member.is_adjusted:
-                adjustments[positions] += member.weight * (tally.means[:, 1] - tally.means[:, 0])
+                adjustments[positions] += member.weight * (votes.means[:, 1] - votes.means[:, 0])
             if member is self.members[0]:
-                nearest[positions] = tally.nearest
+                nearest[positions] = votes.nearest
 
         members = [*self.members, scatterer] if with_scatter else self.members
         self._tally(
@@ -175,17 +174,17 @@ class Blend:
         self,
         queries: Queries,
         members: Sequence[Member],
-        receive: Callable[[Member, Any, Tally], None],
+        receive: Callable[[Member, Any, Votes], None],
         outputs: Callable[[Member], int],
     ) -> None:
         """Hand `receive` each member's votes, on as many of the voters' outputs as it needs."""
         for recipe, view in self.views.items():
             own = [member for member in members if member.recipe == recipe]
 
-            def deliver(rule: int, positions: Any, tally: Tally, own: list[Member] = own) -> None:
-                receive(own[rule], positions, tally)
+            def deliver(rule: int, positions: Any, votes: Votes, own: list[Member] = own) -> None:
+                receive(own[rule], positions, votes)
 
-            view.tally(queries, [member.rule for member in own], deliver, [*map(outputs, own)])
+            view.votes(queries, [member.rule for member in own], deliver, [*map(outputs, own)])
 
     def _trend_at(self, queries: Queries) -> Any:
         return self.trend.at(queries.cells, threads=queries.threads) if self.trend else 0.0

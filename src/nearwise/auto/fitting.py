@@ -5,11 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.blend import Blend
-from nearwise.auto.choices import make_plan
-from nearwise.auto.honesty import Calibration, Estimate, HeldOut, Territory, estimate, warnings_about
-from nearwise.auto.ordering import arranged
+from nearwise.auto.diagnostics.domain import Domain
+from nearwise.auto.diagnostics.estimates import Estimate, HeldOut, estimate
+from nearwise.auto.diagnostics.intervals import Calibration
+from nearwise.auto.diagnostics.warnings import warnings_about
 from nearwise.auto.progress import Progress
-from nearwise.auto.selection import select
+from nearwise.auto.selection.choices import make_plan
+from nearwise.auto.selection.ordering import arranged
+from nearwise.auto.selection.trials import select
 from nearwise.auto.task import Task
 
 
@@ -18,7 +21,7 @@ class Fitted(NamedTuple):
 
     blend: Blend
     calibration: Calibration
-    territory: Territory
+    domain: Domain
     sample: np.ndarray  # the positions of some typical rows
 
 
@@ -48,12 +51,12 @@ def fit_task(task: Task, pins: dict[str, Any], progress: Progress) -> tuple[Fitt
     if answer is not None:
         predicted, scores = answer.predicted, estimate(task, scored, answer.predicted, guesses)
         calibration = calibration if task.classes else Calibration.of(task.targets[scored], answer)
-    territory = Territory.of(blend, order[:1000])
-    warnings = warnings_about(task, order, scores, territory)
+    domain = Domain.of(blend, order[:1000])
+    warnings = warnings_about(task, order, scores, domain)
     losses = losses.clip(0) if losses.max() > 0 else np.ones(len(losses))
     held_out = HeldOut(scored, task.targets[scored], predicted)
     progress.step()
     return (
-        Fitted(blend, calibration, territory, order[:128].copy()),
+        Fitted(blend, calibration, domain, order[:128].copy()),
         Findings(scores, held_out, k_scores, losses / losses.sum(), warnings),
     )

@@ -6,11 +6,9 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from nearwise.auto.base import AutoModel
-from nearwise.estimators.base import check_choice, keep_parameters
-from nearwise.estimators.classification import weigh_classes
-from nearwise.estimators.labels import number_labels
-from nearwise.search.rows import LARGEST_VALUE
-from nearwise.voting.counts import Classes
+from nearwise.estimators import keep_parameters
+from nearwise.search import LARGEST_VALUE
+from nearwise.voting import Classes, nearest_wins, number_labels, weigh_classes
 
 MOST_CLASSES = 50_000  # choosing takes time in proportion
 
@@ -118,14 +116,13 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         return self.classes_[targets.astype(np.int64)]
 
     def _classes(self, targets: np.ndarray) -> Classes:
-        check_choice(self.tie_break, "tie_break", ("label", "nearest"))
         counts = np.bincount(targets.astype(np.int64))
         if len(counts) != len(self.classes_) or not counts.all():
             raise ValueError("Each target must be one of the classes, and each class have a row.")
         weights = weigh_classes(self.class_weight, self.classes_, check_names=True)
         if weights is not None and not weights.any():
             raise ValueError("Every class has a weight of zero, so there is nothing to learn from.")
-        return Classes(1 / counts if weights is None else weights, False, self.tie_break == "nearest")
+        return Classes(1 / counts if weights is None else weights, False, nearest_wins(self.tie_break))
 
     def _export(self) -> dict[str, Any]:
         return {**super()._export(), "classes": self.classes_}

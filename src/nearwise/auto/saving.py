@@ -1,4 +1,4 @@
-"""What a fit has learned, as fields of the model file. docs/automatic.md describes them."""
+"""What a fit has learned, as fields of the model file. docs/appendix/file-format.md describes them."""
 
 import dataclasses
 from typing import Any
@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from nearwise.auto.blend import Blend
-from nearwise.auto.choices import Choice
+from nearwise.auto.diagnostics.domain import Domain
+from nearwise.auto.diagnostics.intervals import Calibration
+from nearwise.auto.embedding.base import Embedding
+from nearwise.auto.embedding.curves import Curves
 from nearwise.auto.fitting import Fitted
-from nearwise.auto.honesty import Calibration, Territory
-from nearwise.auto.space import Curve, Space
+from nearwise.auto.selection.choices import Choice
 from nearwise.auto.task import Task
 from nearwise.auto.trend import Trend
 
@@ -22,10 +24,11 @@ def export_fitted(fitted: Fitted) -> dict[str, Any]:
         "targets": blend.task.targets,
         "is_single_precision": blend.task.dtype is np.float32,
         "choices": [dataclasses.asdict(Choice.of(member)) for member in blend.members],
-        "spaces": [_curves(space) for space in blend.spaces.values()],
-        "trend": trend and {"curves": _curves(trend.space), "offset": trend.offset, "ceiling": trend.ceiling},
+        "spaces": [space.export() for space in blend.spaces.values()],
+        "space_kinds": [space.kind for space in blend.spaces.values()],
+        "trend": trend and {"curves": trend.space.export(), "offset": trend.offset, "ceiling": trend.ceiling},
         "calibration": fitted.calibration._asdict(),
-        "territory": fitted.territory._asdict(),
+        "territory": fitted.domain._asdict(),
         "sample": fitted.sample,
     }
 
@@ -37,20 +40,16 @@ def restore_fitted(state: dict[str, Any], task: Task) -> Fitted:
     task = task._replace(dtype=np.float32 if state["is_single_precision"] else np.float64)
     members = [Choice(**choice).member() for choice in state["choices"]]
     recipes = dict.fromkeys(member.recipe for member in members)
-    spaces = {recipe: _space(curves) for recipe, curves in zip(recipes, state["spaces"], strict=True)}
+    kinds = state.get("space_kinds", [Curves.kind] * len(recipes))
+    spaces = {
+        recipe: Embedding.of_kind(kind).restore(saved)
+        for recipe, kind, saved in zip(recipes, kinds, state["spaces"], strict=True)
+    }
     saved = state["trend"]
-    trend = saved and Trend(_space(saved["curves"]), saved["offset"], saved["ceiling"])
+    trend = saved and Trend(Curves.restore(saved["curves"]), saved["offset"], saved["ceiling"])
     return Fitted(
         Blend(task, task.voters(), members, spaces, trend),
         Calibration(**state["calibration"]),
-        Territory(**state["territory"]),
+        Domain(**state["territory"]),
         state["sample"],
     )
-
-
-def _curves(space: Space) -> list[dict[str, Any]]:
-    return [curve._asdict() for curve in space.curves]
-
-
-def _space(curves: list[dict[str, Any]]) -> Space:
-    return Space([Curve(**curve) for curve in curves])

@@ -6,8 +6,7 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from nearwise.tables.cells import is_null
-from nearwise.tables.frames import as_array, has_text
+from nearwise.tables import as_array, has_text, is_null
 
 _LONGEST_FIXED = 100  # characters; in an array of fixed width, every label takes the room of the longest
 

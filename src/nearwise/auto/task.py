@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.cores import count_threads
-from nearwise.tables.columns import Column
-from nearwise.voting.counts import Classes
+from nearwise.runtime import count_threads
+from nearwise.tables import Column
+from nearwise.voting import Classes
 
 _HELD_VALUES = 1 << 23  # cells of queries, or their shares of classes, that are worked on at once
 _FEW_ROWS, _FEW_COLUMNS = 500, 200  # below both, steps are so short that threads only queue for the GIL

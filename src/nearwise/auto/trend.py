@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from nearwise.auto.features import Features, make_features
-from nearwise.auto.space import Space
+from nearwise.auto.embedding.curves import Curves
+from nearwise.auto.embedding.features import Features, make_features
 from nearwise.auto.task import Task, centre_and_spread
-from nearwise.runtime.threads import checkpoint
+from nearwise.runtime import checkpoint
 
 MOST_TILTED = 6  # classes; each costs a pass over every vote
 
@@ -26,7 +26,7 @@ _MOST_BENDS, _MOST_ROWS = 400, 20_000
 class Trend(NamedTuple):
     """A sum with a term for each column."""
 
-    space: Space  # of one axis for values, or one for each class
+    space: Curves  # of one axis for values, or one for each class
     offset: Any
     ceiling: float | None = None  # if given, the sum is a logarithm, and is capped at this
 

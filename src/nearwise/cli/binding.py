@@ -9,21 +9,19 @@ import numpy as np
 import polars as pl
 
 from nearwise.cli.columns import as_series, as_text, read_column, settle_spelling
-from nearwise.cli.errors import Problem
 from nearwise.cli.files import stated_spelling
 from nearwise.cli.options import Reading
 from nearwise.cli.predictor import Predictor
-from nearwise.cli.tables.table import Batch, Table
-from nearwise.report.trial import rows_at_once
-from nearwise.runtime.text import counted, did_you_mean, listed, quoted
-from nearwise.tables.cells import CATEGORY, NUMBER
-from nearwise.tables.names import match_names
-from nearwise.tables.spelling import Spelling
+from nearwise.evaluation import rows_at_once
+from nearwise.metrics import definition_of
+from nearwise.runtime import counted, did_you_mean, listed, quoted
+from nearwise.tables import CATEGORY, NUMBER, Spelling, match_names
+from nearwise.tables.io import Chunk, InputError, Table
 
 
 @dataclass(frozen=True)
 class Binding:
-    """How one table meets a model. It is settled from the first rows, so that batches are independent."""
+    """How one table meets a model. It is settled from the first rows, so that chunks are independent."""
 
     columns: Mapping[str, str]  # the table's column for each of the model's
     target: str | None
@@ -32,9 +30,9 @@ class Binding:
 
 def bind(
     predictor: Predictor, table: Table, reading: Reading, target: str | None = None
-) -> tuple[Binding, Iterator[Batch]]:
-    """The binding, and the table's batches. `target` is a column of answers that will be read too."""
-    first, stated = next(table.batches), stated_spelling(reading)
+) -> tuple[Binding, Iterator[Chunk]]:
+    """The binding, and the table's chunks. `target` is a column of answers that will be read too."""
+    first, stated = next(table.chunks), stated_spelling(reading)
     columns = _match(predictor, table, by_position=reading.header is False)
     target = target or columns.get(predictor.target or "")
     kinds = {columns[name]: kind for name, kind in predictor.kinds.items()}
@@ -42,7 +40,7 @@ def bind(
         kinds[target] = NUMBER
     spelling = settle_spelling(stated, first.cells, kinds, predictor.source, table.separator)
     size = rows_at_once(predictor.model)
-    pieces = (piece for batch in itertools.chain([first], table.batches) for piece in batch.pieces(size))
+    pieces = (piece for chunk in itertools.chain([first], table.chunks) for piece in chunk.pieces(size))
     return Binding(columns, target, spelling), pieces
 
 
@@ -56,35 +54,39 @@ def _match(predictor: Predictor, table: Table, by_position: bool) -> dict[str, s
         for names in (predictor.inputs, with_target):
             if len(names) == len(table.columns):
                 return dict(zip(names, table.columns))
-        raise Problem(
+        raise InputError(
             f"Columns are matched by position here, so {table.name} must have {len(predictor.inputs)} of "
             f"them, or {len(with_target)} with the target. It has {len(table.columns)}."
         )
     if not table.has_header:
-        raise Problem(
+        raise InputError(
             f"{table.name} seems to have no header, and the model needs {listed(absent)}. Add a header, "
             "or pass --no-header if its columns are in the order of the training table."
         )
     spare = [column for column in table.columns if column not in matches.values()]
-    raise Problem(
+    raise InputError(
         f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: "
         f"{listed([quoted(name) for name in absent])}.{did_you_mean(absent[0], spare)} "
         f"It has {listed(table.columns, 20)}."
     )
 
 
-def read_inputs(predictor: Predictor, binding: Binding, batch: Batch) -> Any:
-    """The batch's rows in the form that the model takes."""
+def read_inputs(predictor: Predictor, binding: Binding, chunk: Chunk) -> Any:
+    """The chunk's rows in the form that the model takes."""
     columns = []
     for name, kind in predictor.kinds.items():
         column = binding.columns[name]
         if kind == CATEGORY and not binding.spelling.missing:  # the model matches the text to its levels
-            values = as_text(batch.cells.get_column(column))
+            values = as_text(chunk.cells.get_column(column))
         else:
-            values = as_series(read_column(batch, column, kind, binding.spelling), name)
-        if not predictor.is_automatic and values.has_nulls() and predictor.model.metric != "nan_euclidean":
-            raise Problem(
-                f"In {batch.place(values.is_null().arg_true()[0])}, column {quoted(column)} has no value, "
+            values = as_series(read_column(chunk, column, kind, binding.spelling), name)
+        if (
+            not predictor.is_automatic
+            and values.has_nulls()
+            and not definition_of(predictor.model.metric).allows_nan
+        ):
+            raise InputError(
+                f"In {chunk.place(values.is_null().arg_true()[0])}, column {quoted(column)} has no value, "
                 f"which a {type(predictor.model).__name__} cannot do without. "
                 "A model from `nearwise fit` can."
             )

@@ -6,13 +6,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nearwise.cli.errors import Problem
-from nearwise.cli.tables.table import Batch
-from nearwise.tables.cells import BOOLEAN, CATEGORY, DATE, NUMBER, Cells
-from nearwise.tables.conversion import CellError, Fault, convert, without_missing
-from nearwise.tables.frames import read_series
-from nearwise.tables.inference import CODE, Guess, guess_kind
-from nearwise.tables.spelling import LIKELY_POINT, SAMPLE_WORDS, Spelling, is_missing
+from nearwise.tables import (
+    BOOLEAN,
+    CATEGORY,
+    CODE,
+    DATE,
+    LIKELY_POINT,
+    NUMBER,
+    SAMPLE_WORDS,
+    CellError,
+    Cells,
+    Fault,
+    Guess,
+    Spelling,
+    convert,
+    guess_kind,
+    is_missing,
+    read_series,
+    without_missing,
+)
+from nearwise.tables.io import Chunk, InputError
 
 _REMEDIES = {
     Fault.STRAY: "Correct it, pass it to --missing if it stands for no value, "
@@ -47,14 +60,14 @@ def _cells(column: pl.Series) -> Cells:
     return read_series(as_text(column) if column.dtype.is_nested() or column.dtype == pl.Binary else column)
 
 
-def guess_column(batch: Batch, name: str, spelling: Spelling) -> Guess:
-    column = batch.cells.get_column(name)
+def guess_column(chunk: Chunk, name: str, spelling: Spelling) -> Guess:
+    column = chunk.cells.get_column(name)
     if column.dtype == pl.String and not column.str.contains(CODE).any():
         numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(None)
         others = column.filter(numbers.is_null()).drop_nulls()
         if numbers.count() and all(map(is_missing, others.unique())):
             column = numbers
-    return guess_kind(without_missing(_cells(column), spelling.missing), name, batch.place)
+    return guess_kind(without_missing(_cells(column), spelling.missing), name, chunk.place)
 
 
 def settle_spelling(
@@ -78,17 +91,17 @@ def settle_spelling(
     return stated.settled(words, kinds, saved, separator)
 
 
-def read_column(batch: Batch, name: str, kind: str, spelling: Spelling, advice: str = "") -> Cells:
+def read_column(chunk: Chunk, name: str, kind: str, spelling: Spelling, advice: str = "") -> Cells:
     """`advice` adds a way out for a cell that is not of this kind."""
-    column = batch.cells.get_column(name)
+    column = chunk.cells.get_column(name)
 
     def converted(cells: Cells, rows: Sequence[int] | np.ndarray) -> Cells:
         try:
             return convert(cells, kind, name, spelling)
         except CellError as error:
             row = rows[error.rows[0]]
-            remedy = _REMEDIES[error.fault].format(line=batch.lines[row], advice=advice)
-            raise Problem(f"{error.described(batch.place(row))} {remedy}") from None
+            remedy = _REMEDIES[error.fault].format(line=chunk.lines[row], advice=advice)
+            raise InputError(f"{error.described(chunk.place(row))} {remedy}") from None
 
     if kind != NUMBER or column.dtype != pl.String:
         return converted(_cells(as_text(column) if kind == CATEGORY else column), range(len(column)))

@@ -10,12 +10,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from nearwise.cli import terminal
-from nearwise.cli.errors import Problem
 from nearwise.cli.options import Reading
-from nearwise.cli.tables.reading import open_table
-from nearwise.cli.tables.table import Hints, Table
-from nearwise.runtime.text import quoted
-from nearwise.tables.spelling import Spelling
+from nearwise.runtime import quoted
+from nearwise.tables import Spelling
+from nearwise.tables.io import Hints, InputError, Table, open_table
 
 _MOST_SKIPPED = 1_000_000
 
@@ -54,7 +52,7 @@ def stated_spelling(reading: Reading) -> Spelling:
 def _separator(typed: str | None) -> str | None:
     separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(typed or "", typed)
     if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-        raise Problem(
+        raise InputError(
             f"--separator takes one character such as ';', or 'tab' or 'space', not {quoted(typed)}."
         )
     return separator
@@ -64,7 +62,9 @@ def _encoding(name: str | None) -> str | None:
     try:
         "".encode(name or "ascii")
     except LookupError:
-        raise Problem(f"There is no encoding {quoted(name)}. Some are utf-8, cp1251 and shift_jis.") from None
+        raise InputError(
+            f"There is no encoding {quoted(name)}. Some are utf-8, cp1251 and shift_jis."
+        ) from None
     return name and codecs.lookup(name).name
 
 
@@ -74,7 +74,9 @@ def _lines(ranges: list[str]) -> frozenset[int]:
         match = re.fullmatch(r"\s*(\d{1,15})(?:-(\d{1,15}))?\s*", part)
         span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
         if not 0 < len(span) <= _MOST_SKIPPED:
-            raise Problem(f"--skip takes up to {_MOST_SKIPPED:,} lines, such as 1-3,88, not {quoted(part)}.")
+            raise InputError(
+                f"--skip takes up to {_MOST_SKIPPED:,} lines, such as 1-3,88, not {quoted(part)}."
+            )
         lines.update(span)
     return frozenset(lines)
 
@@ -84,22 +86,22 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str], may_be_s
     sources = [os.fstat(sys.stdin.fileno()) if path == "-" else os.stat(path) for path in inputs]
     out = os.fstat(sys.stdout.fileno())
     if stat.S_ISREG(out.st_mode) and any(os.path.samestat(out, source) for source in sources):
-        raise Problem("Standard output goes to an input of this command. Send it to another file.")
+        raise InputError("Standard output goes to an input of this command. Send it to another file.")
     paths = [Path(path).resolve() for path in outputs if path is not None]
     for name, path in zip(filter(None, outputs), paths):
         if path.is_dir():
-            raise Problem(f"Cannot write {name}: it is a folder.")
+            raise InputError(f"Cannot write {name}: it is a folder.")
         if os.path.exists(name) and not os.path.isfile(name):  # a device or a pipe must not be replaced
             if may_be_stream:
                 continue
-            raise Problem(f"Cannot write {name}: it is not an ordinary file.")
+            raise InputError(f"Cannot write {name}: it is not an ordinary file.")
         if path.is_file() and any(os.path.samestat(path.stat(), source) for source in sources):
-            raise Problem(
+            raise InputError(
                 f"{name} is an input of this command, and will not be overwritten. Choose another name."
             )
         if not path.parent.is_dir():
-            raise Problem(f"Cannot write {name}: the folder {path.parent} does not exist.")
+            raise InputError(f"Cannot write {name}: the folder {path.parent} does not exist.")
         if not all(os.access(each, os.W_OK) for each in (path, path.parent) if each.exists()):
-            raise Problem(f"Cannot write {name}: it is read-only, or its folder is.")
+            raise InputError(f"Cannot write {name}: it is read-only, or its folder is.")
         if paths.count(path) > 1:
-            raise Problem(f"The model and the report cannot both be written to {name}.")
+            raise InputError(f"The model and the report cannot both be written to {name}.")

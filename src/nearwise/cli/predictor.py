@@ -2,22 +2,14 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import nearwise
-from nearwise.cli import process
-from nearwise.cli.errors import Problem
-from nearwise.cli.tables.table import positional_name
-from nearwise.tables.spelling import SOURCE
-
-
-class Outcome(NamedTuple):
-    prediction: np.ndarray
-    probabilities: np.ndarray | None
-    interval: np.ndarray | None
-    is_unusual: np.ndarray | None
+from nearwise.evaluation import Assessment
+from nearwise.tables import SOURCE
+from nearwise.tables.io import InputError, positional_name
 
 
 class Predictor:
@@ -25,7 +17,7 @@ class Predictor:
 
     def __init__(self, model: Any) -> None:
         if not hasattr(model, "predict"):
-            raise Problem(
+            raise InputError(
                 f"The model is a {type(model).__name__}, which finds neighbours but predicts nothing."
             )
         self.model = model
@@ -46,8 +38,7 @@ class Predictor:
     @classmethod
     def load(cls, path: str, device: str = "cpu") -> "Predictor":
         if path.lower().endswith((".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".gz")):
-            raise Problem(f"{path} looks like a table. The model comes first, and then the table.")
-        process.import_scikit_learn()
+            raise InputError(f"{path} looks like a table. The model comes first, and then the table.")
         return cls(nearwise.load(path, device))
 
     @property
@@ -64,27 +55,14 @@ class Predictor:
         """The position of each label among the model's classes."""
         return np.searchsorted(self.model.classes_, labels)
 
-    def assess(self, inputs: Any, coverage: float) -> Outcome:
-        if self.is_automatic:
-            found = self.model.assess(inputs, coverage)
-            return Outcome(
-                found.prediction, found.probabilities, found.interval, found.is_far | found.is_empty
-            )
-        prediction = self.model.predict(inputs)
-        if prediction.ndim > 1:
-            raise Problem("The model predicts several columns at once, which only Python can ask of it.")
-        return Outcome(
-            prediction, None if self.classes is None else self.model.predict_proba(inputs), None, None
-        )
-
-    def no_outcome(self) -> Outcome:
+    def no_assessment(self) -> Assessment:
         """That of no rows, which not every model can be asked for."""
         flags = np.empty(0, np.bool_) if self.is_automatic else None
         if self.classes is not None:
-            return Outcome(self.classes[:0], np.empty((0, len(self.classes))), None, flags)
-        return Outcome(np.empty(0), None, np.empty((0, 2)) if self.is_automatic else None, flags)
+            return Assessment(self.classes[:0], np.empty((0, len(self.classes))), None, flags, flags)
+        return Assessment(np.empty(0), None, np.empty((0, 2)) if self.is_automatic else None, flags, flags)
 
 
 def check_coverage(coverage: float) -> None:
     if not 0 < coverage < 1:
-        raise Problem(f"--coverage is a share between 0 and 1, such as 0.9, not {coverage:g}.")
+        raise InputError(f"--coverage is a share between 0 and 1, such as 0.9, not {coverage:g}.")

@@ -2,15 +2,12 @@
 
 import contextlib
 import gc
-import importlib
 import os
 import signal
 import socket
 import sys
 import threading
 from collections.abc import Iterator
-
-from nearwise.runtime.files import remove_scratch_folders
 
 _RESET_LINE = b"\r\x1b[K\x1b[?25h"  # wipes a progress bar, and shows the cursor that it hid
 
@@ -37,7 +34,8 @@ def stop_promptly_on_signals() -> None:
 
 
 def _stop(number: int, frame: object = None) -> None:
-    remove_scratch_folders()
+    # It is slow to import, and if it has not been, there is nothing to remove.
+    getattr(sys.modules.get("nearwise.runtime"), "remove_scratch_folders", lambda: None)()
     if os.isatty(2):
         os.write(2, _RESET_LINE)
     os._exit(128 + number)
@@ -58,20 +56,9 @@ def collecting_garbage_rarely() -> Iterator[None]:
         gc.freeze()  # or the way out would search every object once more
 
 
-def import_scikit_learn() -> None:
-    """Import it without pandas, which it loads if it can: that would take a tenth of a small job's time."""
-    if "pandas" in sys.modules:
-        return
-    sys.modules["pandas"] = None  # type: ignore[assignment]
-    try:
-        importlib.import_module("sklearn.base")
-    finally:
-        del sys.modules["pandas"]
-
-
 def limit_polars_threads() -> None:
     """Polars heeds its own variable alone, and reads that when it is imported."""
-    from nearwise.runtime.cores import environment_limits
+    from nearwise.runtime import environment_limits
 
     if limits := environment_limits():
         os.environ.setdefault("POLARS_MAX_THREADS", str(min(limits)))

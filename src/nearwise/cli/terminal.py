@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from rich.cells import cell_len
-
-from nearwise.runtime.text import printable, shortened
+from nearwise.evaluation import Block, Grid, Heading, as_plain_text
+from nearwise.runtime import printable
 
 Progress = Callable[[str, float | None], None]
 
@@ -23,14 +22,16 @@ def heading(text: str) -> None:
     print(f"\n\x1b[1m{printable(text)}\x1b[0m" if sys.stdout.isatty() else f"\n{printable(text)}")
 
 
-def say_table(rows: Iterable[Sequence[object]], right: Iterable[int] = ()) -> None:
-    """Lined-up columns; those at the positions in `right` are lined up at their ends."""
-    cells = [[printable(shortened(str(cell), 200)) for cell in row] for row in rows]
-    widths, right = [max(map(cell_len, column)) for column in zip(*cells)], set(right)
-    for row in cells:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths)]
-        padded = [gap + cell if at in right else cell + gap for at, (cell, gap) in enumerate(zip(row, gaps))]
-        print("  " + "  ".join(padded).rstrip())
+def say_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:
+    print(*Grid(list(rows), right).lines(), sep="\n")
+
+
+def say_blocks(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if isinstance(block, Heading):
+            heading(block.text)
+        else:
+            print(as_plain_text([block]))
 
 
 def say_json(result: dict[str, Any]) -> None:

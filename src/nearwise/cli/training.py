@@ -8,17 +8,20 @@ import numpy as np
 import polars as pl
 
 from nearwise.cli.columns import as_series, as_text, guess_column, read_column, settle_spelling
-from nearwise.cli.errors import Problem
 from nearwise.cli.options import Fit
-from nearwise.cli.tables.names import find_column
-from nearwise.cli.tables.table import Batch, Table
-from nearwise.cli.tables.values import narrowed
-from nearwise.runtime.text import listed, quoted
-from nearwise.tables.categories import unify
-from nearwise.tables.cells import CATEGORY, DATE, NUMBER
-from nearwise.tables.inference import FEW_VALUES, Guess
-from nearwise.tables.names import match_names
-from nearwise.tables.spelling import MISSING_WORDS, Spelling
+from nearwise.runtime import listed, quoted
+from nearwise.tables import (
+    CATEGORY,
+    DATE,
+    FEW_VALUES,
+    MISSING_WORDS,
+    NUMBER,
+    Guess,
+    Spelling,
+    match_names,
+    unify,
+)
+from nearwise.tables.io import Chunk, InputError, Table, find_column, narrowed
 
 _AS_TYPED = "as typed"  # the kind of a column that the model will not read
 
@@ -48,9 +51,11 @@ class Roles:
             *map(find_all, (request.ignore, request.categorical, request.numeric)),
         )
         if roles.target in (roles.id, *roles.ignore):
-            raise Problem(f"{quoted(roles.target)} is the target, so it can be neither ignored nor the id.")
+            raise InputError(
+                f"{quoted(roles.target)} is the target, so it can be neither ignored nor the id."
+            )
         if both := set(roles.categorical) & set(roles.numeric):
-            raise Problem(f"{quoted(min(both))} cannot be both --categorical and --numeric.")
+            raise InputError(f"{quoted(min(both))} cannot be both --categorical and --numeric.")
         return roles
 
 
@@ -70,32 +75,32 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     whole = table.whole()
     roles = Roles.named_in(request, whole.cells.columns, table.has_header)
     if whole.cells.is_empty():
-        raise Problem(f"{table.name} has a header but no rows.")
+        raise InputError(f"{table.name} has a header but no rows.")
     if whole.cells.width == 1:
-        raise Problem(f"{table.name} has no column but the target. If it should have, pass --separator.")
+        raise InputError(f"{table.name} has no column but the target. If it should have, pass --separator.")
 
     target_kind = _target_kind(whole, roles, request.task, stated)
     has_target = _is_filled(
         whole.cells.get_column(roles.target), stated, MISSING_WORDS if target_kind == NUMBER else [""]
     )
-    batch = whole.where(has_target)
-    if batch.cells.is_empty():
-        raise Problem(f"The target {quoted(roles.target)} is empty in every row.")
+    chunk = whole.where(has_target)
+    if chunk.cells.is_empty():
+        raise InputError(f"The target {quoted(roles.target)} is empty in every row.")
 
     kinds, remarks = {roles.target: target_kind}, {}
-    for name in batch.cells.columns:
+    for name in chunk.cells.columns:
         if name != roles.target:
-            kinds[name], remarks[name] = _input_kind(batch, name, roles, stated)
-    spelling = settle_spelling(stated, batch.cells, kinds, {}, table.separator)
+            kinds[name], remarks[name] = _input_kind(chunk, name, roles, stated)
+    spelling = settle_spelling(stated, chunk.cells, kinds, {}, table.separator)
 
     def read(name: str, kind: str) -> pl.Series:
         if kind == _AS_TYPED:
-            return as_text(batch.cells.get_column(name))
-        cells = read_column(batch, name, kind, spelling, " Or take the column as it is, with --categorical.")
-        if kind == CATEGORY and batch.cells.schema[name] not in (pl.Categorical, pl.Enum):
+            return as_text(chunk.cells.get_column(name))
+        cells = read_column(chunk, name, kind, spelling, " Or take the column as it is, with --categorical.")
+        if kind == CATEGORY and chunk.cells.schema[name] not in (pl.Categorical, pl.Enum):
             cells, replaced, codes = unify(cells, request.case)
             if codes:
-                raise Problem(
+                raise InputError(
                     f"Column {quoted(name)} has both {' and '.join(map(quoted, codes[0]))}. "
                     "Pass --case keep if they are different things, or --case ignore if they are the same."
                 )
@@ -117,7 +122,7 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     source = {
         "columns": whole.cells.columns,
         "has_header": table.has_header,
-        "rows": None if batch is whole else batch.rows,
+        "rows": None if chunk is whole else chunk.rows,
         "keep_case": request.case == "keep",
         **spelling.to_save(),
     }
@@ -131,12 +136,12 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
     return Training(roles, frame, targets, task, reason, dropped, source, remarks)
 
 
-def _input_kind(batch: Batch, name: str, roles: Roles, stated: Spelling) -> Guess:
+def _input_kind(chunk: Chunk, name: str, roles: Roles, stated: Spelling) -> Guess:
     if name in (roles.id, *roles.ignore):
         return Guess(_AS_TYPED)
     if name in roles.categorical or name in roles.numeric:
         return Guess(NUMBER if name in roles.numeric else CATEGORY)
-    guess = guess_column(batch, name, stated)
+    guess = guess_column(chunk, name, stated)
     return (
         Guess(DATE, f"{guess.remark}, unless you pass --numeric")
         if guess.kind == DATE and guess.remark
@@ -149,9 +154,9 @@ def _is_filled(column: pl.Series, stated: Spelling, missing: Collection[str]) ->
     return ~words.is_in([*missing, *stated.missing]).fill_null(True)
 
 
-def _target_kind(whole: Batch, roles: Roles, task: str | None, stated: Spelling) -> str:
+def _target_kind(whole: Chunk, roles: Roles, task: str | None, stated: Spelling) -> str:
     if roles.target in roles.categorical and task == "regression":
-        raise Problem("A --categorical target cannot be used for regression.")
+        raise InputError("A --categorical target cannot be used for regression.")
     if roles.target in roles.categorical:
         return CATEGORY
     if task == "regression" or roles.target in roles.numeric:

@@ -4,11 +4,11 @@
 `predict` is for a model that fits on each worker, and spreads the queries.
 """
 
-from nearwise.runtime.extras import require
+from nearwise.runtime import require
 
 require("dask.distributed", extra="dask")
 
-from nearwise.distributed.broadcast import predict  # noqa: E402
+from nearwise.distributed.broadcast import map_at, predict  # noqa: E402
 from nearwise.distributed.estimators import KNeighborsClassifier, KNeighborsRegressor  # noqa: E402
 from nearwise.distributed.index import Index  # noqa: E402
 

@@ -30,7 +30,7 @@ _SECONDS_TO_CONNECT = 10
 _CONFIGURING = threading.Lock()  # Dask has one configuration, which two threads could leave changed
 
 
-class _Parcel:
+class _Sized:
     """A value on a worker, with the size that tells Dask what moving it would cost."""
 
     def __init__(self, pickled: bytes) -> None:
@@ -74,23 +74,23 @@ def predict(model: Any, X: Any, method: str = "predict", **options: Any) -> Any:
         raise ValueError(f"A {type(model).__name__} has no method {method!r}.")
     check_is_fitted(model)
     client = current_client()
-    parcel = _submit(client, "model", _Parcel, cloudpickle.dumps((model, method, options)))
+    sized = _submit(client, "model", _Sized, cloudpickle.dumps((model, method, options)))
     if isinstance(X, dd.DataFrame):
-        example = _example(client, parcel, X.partitions, X.npartitions)
+        example = _example(client, sized, X.partitions, X.npartitions)
         if example.ndim == 1:
             like = pd.Series(example, name="prediction")
         else:
             like = pd.DataFrame(example, columns=model.classes_ if method == "predict_proba" else None)
         meta = like.infer_objects().iloc[:0].set_axis(X._meta.index)
-        return X.map_partitions(functools.partial(_on_partition, meta), dask.delayed(parcel), meta=meta)
+        return X.map_partitions(functools.partial(_on_partition, meta), dask.delayed(sized), meta=meta)
     if X.ndim != 2:
         raise ValueError(f"Input X must be a 2D array of rows and columns, not of shape {X.shape}.")
     X = X.rechunk({1: -1})
-    empty = _example(client, parcel, X.blocks, X.numblocks[0])[:0]
+    empty = _example(client, sized, X.blocks, X.numblocks[0])[:0]
     firsts = np.cumsum([0, *X.chunks[0]]).tolist()
     return X.map_blocks(
         _on_block,
-        dask.delayed(parcel),
+        dask.delayed(sized),
         empty.shape[1:],
         empty.dtype,
         firsts,
@@ -100,26 +100,26 @@ def predict(model: Any, X: Any, method: str = "predict", **options: Any) -> Any:
     )
 
 
-def _example(client: Client, parcel: Future, partitions: Any, count: int) -> np.ndarray:
+def _example(client: Client, sized: Future, partitions: Any, count: int) -> np.ndarray:
     """The answer to the first row. It shows the type and width of the rest, which Dask must be told."""
     for number in range(count):
-        answer = client.compute(dask.delayed(_try_first_row)(partitions[number], parcel)).result()
+        answer = client.compute(dask.delayed(_try_first_row)(partitions[number], sized)).result()
         if answer is not None:
             return answer
     raise ValueError("Input X has no rows.")
 
 
-def _try_first_row(rows: Any, parcel: _Parcel) -> np.ndarray | None:
+def _try_first_row(rows: Any, sized: _Sized) -> np.ndarray | None:
     if not rows.shape[0]:
         return None
-    answer = _apply(parcel, rows.iloc[:1] if hasattr(rows, "iloc") else rows[:1])
+    answer = _apply(sized, rows.iloc[:1] if hasattr(rows, "iloc") else rows[:1])
     if not isinstance(answer, np.ndarray) or answer.shape[:1] != (1,) or answer.ndim > 2:
-        raise TypeError(f"{parcel.value[1]} must give one array with an entry for each row.")
+        raise TypeError(f"{sized.value[1]} must give one array with an entry for each row.")
     return answer
 
 
-def _apply(parcel: _Parcel, rows: Any) -> Any:
-    model, method, options = parcel.value
+def _apply(sized: _Sized, rows: Any) -> Any:
+    model, method, options = sized.value
     return getattr(model, method)(rows, **options)
 
 
@@ -128,18 +128,18 @@ def _in_partition(number: int) -> Callable[[int], str]:
 
 
 def _on_block(
-    rows: Any, parcel: _Parcel, width: tuple[int, ...], dtype: Any, firsts: list[float], block_id: Any = None
+    rows: Any, sized: _Sized, width: tuple[int, ...], dtype: Any, firsts: list[float], block_id: Any = None
 ) -> np.ndarray:
     first = firsts[block_id[0]]
     with renumbering(_in_partition(block_id[0]) if np.isnan(first) else int(first).__add__):
-        return _apply(parcel, rows) if rows.shape[0] else np.empty((0, *width), dtype)
+        return _apply(sized, rows) if rows.shape[0] else np.empty((0, *width), dtype)
 
 
-def _on_partition(meta: Any, rows: Any, parcel: _Parcel, partition_info: Any = None) -> Any:
+def _on_partition(meta: Any, rows: Any, sized: _Sized, partition_info: Any = None) -> Any:
     if not len(rows):
         return meta
     with renumbering(_in_partition(partition_info["number"])):
-        values = _apply(parcel, rows)
+        values = _apply(sized, rows)
     if meta.ndim == 1:
         return pd.Series(values, rows.index, meta.dtype, meta.name)
     return pd.DataFrame(values, rows.index, meta.columns)
@@ -153,9 +153,9 @@ def map_in_order(
     The function, with the model that it holds, goes once to each worker that is there at the start.
     """
     threads = worker_threads(client)
-    parcel = _submit(client, "model", _Parcel, cloudpickle.dumps(function), home=next(iter(threads)))
+    sized = _submit(client, "model", _Sized, cloudpickle.dumps(function), home=next(iter(threads)))
     # Dask drops spare copies of a result whenever no task waits for them. So each worker gets its own.
-    copies = {home: _submit(client, "copy", _own_copy, parcel, home=home) for home in threads}
+    copies = {home: _submit(client, "copy", _own_copy, sized, home=home) for home in threads}
     turns = [home for home, count in threads.items() for _ in range(count)]
     pending: collections.deque[Future] = collections.deque()
     try:
@@ -166,16 +166,16 @@ def map_in_order(
         while pending:
             yield pending.popleft().result()
     finally:
-        for future in (*pending, *copies.values(), parcel):
+        for future in (*pending, *copies.values(), sized):
             future.release()
 
 
-def _own_copy(parcel: _Parcel) -> _Parcel:
-    return parcel
+def _own_copy(sized: _Sized) -> _Sized:
+    return sized
 
 
-def _call(parcel: _Parcel, item: bytes) -> Any:
-    return parcel.value(cloudpickle.loads(item))
+def _call(sized: _Sized, item: bytes) -> Any:
+    return sized.value(cloudpickle.loads(item))
 
 
 def map_at(address: str, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

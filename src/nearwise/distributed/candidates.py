@@ -6,34 +6,42 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearwise.metrics.names import Metric
-from nearwise.search.batch import Engine
-from nearwise.search.driver import Wanted, search
-from nearwise.search.pairwise import Precomputed
-from nearwise.search.ragged import Piece, Ragged, entries_of, join, pack, starts_of
-from nearwise.search.settings import Settings
-from nearwise.search.snapshot import Snapshot
-from nearwise.voting.ballots import Bundles
+from nearwise.metrics import Metric
+from nearwise.search import (
+    Engine,
+    Piece,
+    Precomputed,
+    Ragged,
+    Settings,
+    Snapshot,
+    Wanted,
+    entries_of,
+    join,
+    pack,
+    search,
+    starts_of,
+)
+from nearwise.voting import Bundles
 
 
-class Voters(NamedTuple):
+class PooledVoters(NamedTuple):
     """All that a vote needs of some rows. One voter may stand for many rows that are equally far away."""
 
     ids: np.ndarray  # these order the voters that are equally far from a query
     copies: np.ndarray
     bundles: list[Bundles]  # for each output
 
-    def take(self, chosen: np.ndarray) -> "Voters":
+    def take(self, chosen: np.ndarray) -> "PooledVoters":
         """The voters at these positions."""
         bundles = []
         for each in self.bundles:
             sizes = each.starts[chosen + 1] - each.starts[chosen]
             ballots = entries_of(each.starts[chosen], sizes)
             bundles.append(Bundles(starts_of(sizes), each.values[ballots], each.weights[ballots], False))
-        return Voters(self.ids[chosen], self.copies[chosen], bundles)
+        return PooledVoters(self.ids[chosen], self.copies[chosen], bundles)
 
 
-def join_voters(groups: Sequence[Voters]) -> Voters:
+def join_voters(groups: Sequence[PooledVoters]) -> PooledVoters:
     """The groups, end to end."""
     ids, copies, outputs = zip(*groups)
     bundles = [
@@ -45,14 +53,14 @@ def join_voters(groups: Sequence[Voters]) -> Voters:
         )
         for output in zip(*outputs)
     ]
-    return Voters(np.concatenate(ids), np.concatenate(copies), bundles)
+    return PooledVoters(np.concatenate(ids), np.concatenate(copies), bundles)
 
 
 class Candidates(NamedTuple):
     """For each query, the rows that may be its neighbours: by id or, for a vote, as positions in `voters`."""
 
     lists: Ragged
-    voters: Voters | None = None
+    voters: PooledVoters | None = None
 
 
 def listed(snapshot: Snapshot, queries: Any, wanted: Wanted, threads: int) -> Ragged:
@@ -85,7 +93,9 @@ class Union(Snapshot):
         starts, distances, rows = join(count, [(slice(None), each) for each in lists])
         width = int(rows.max(initial=0)) + 1
         self.queries = sparse.csr_array((distances, rows, starts), (count, width))
-        super().__init__(np.empty((width, 0)), None, Metric(metric), Settings(metric, None, None, "brute"), 1)
+        super().__init__(
+            np.empty((width, 0)), None, Metric(metric, {}), Settings(metric, None, None, "brute"), 1
+        )
 
     def engines(self, *work: Any) -> list[Engine]:
         return [Precomputed(self.count)]

@@ -1,6 +1,7 @@
 """`KNeighborsClassifier` and `KNeighborsRegressor` over rows that stay on the workers."""
 
 import functools
+import math
 import numbers
 from collections.abc import Callable
 from typing import Any, Self
@@ -12,20 +13,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearwise.distributed.graph import Graph, current_client
 from nearwise.distributed.partitions import Partitions, Span, renumbering
+from nearwise.distributed.placement import ShardPlan
+from nearwise.distributed.reducers import ClassTotals, Reducer, class_totals, stored_targets
 from nearwise.distributed.shard import ids_in
 from nearwise.distributed.sharded import ShardedRows
-from nearwise.distributed.tellers import ClassTeller, Teller, ValueTeller
-from nearwise.estimators import sums
-from nearwise.estimators.base import check_count, keep_parameters
-from nearwise.estimators.supervised import checked_weights
-from nearwise.search.settings import Settings
-
-# Parameters that no shard depends on, so that `set_params` may change them after `fit`.
-_OF_THE_VOTE = {"n_neighbors", "weights", "ties", "tie_break", "statistic"}
+from nearwise.estimators import check_algorithm, check_parameters, checked_weights, keep_parameters
+from nearwise.evaluation import sums
+from nearwise.runtime import check_count
+from nearwise.search import Settings
+from nearwise.voting import ClassLabels, ClassVote, Rule, ValueVote, Vote, check_weighting, quantile_of
 
 
 class _Sharded(BaseEstimator):
-    _teller_type: type[Teller]
+    weights: Any
+    ties: str
     n_neighbors: int
     metric: Any
     p: float | None
@@ -46,27 +47,37 @@ class _Sharded(BaseEstimator):
         """
         for name in ("_rows", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        client, parameters = current_client(), self.get_params(deep=False)
-        del parameters["shard_size"]
-        settings = Settings(self.metric, self.p, self.metric_params, self.algorithm)
+        client, settings = current_client(), Settings(self.metric, self.p, self.metric_params, self.algorithm)
+        self._check_parameters()
         rows, targets = ShardedRows(client, X, settings, self.n_jobs), _Targets(y, sample_weight)
-        teller = self._teller_type(**parameters)
-        teller.prepare(targets.inputs[0].shape, rows.columns)
-        lots = rows.lots(self.shard_size, targets.inputs)
-
-        graph = Graph(client)
-        for lot in lots:
-            graph.add("census", _on_rows, teller.census, lot.spans, *targets.rows(lot.spans), home=lot.home)
-        teller.learn(client.gather(graph.start("census")))
-        rows.build(lots, [Task(None, teller.votes, *targets.rows(lot.spans)) for lot in lots])
+        check_algorithm(vars(self), rows.resolved_metric, is_sparse=False)
+        self._target_shape = targets.inputs[0].shape[1:]
+        if len(targets.inputs[0].shape) not in (1, 2):
+            raise ValueError(f"y must have one or two dimensions, not the shape {targets.inputs[0].shape}.")
+        plans = rows.plans(self.shard_size, targets.inputs)
+        stored = functools.partial(stored_targets, self._learn_classes(client, plans, targets))
+        rows.build(
+            plans, [Task(None, _on_rows, stored, plan.spans, *targets.rows(plan.spans)) for plan in plans]
+        )
         if not rows.count:
             raise ValueError("Every row has a weight of zero, so there is nothing to learn from.")
 
-        self._rows, self._teller = rows, teller
+        self._rows = rows
         self.n_samples_fit_, self.n_features_in_ = rows.total, rows.columns
         if rows.names and all(isinstance(name, str) for name in rows.names):
             self.feature_names_in_ = np.array(rows.names, object)
         return self
+
+    def _check_parameters(self) -> None:
+        check_parameters(vars(self))
+        check_count(self.n_neighbors, "n_neighbors")
+        check_weighting(self.weights)
+
+    def _learn_classes(self, client: Any, plans: list[ShardPlan], targets: "_Targets") -> ClassLabels | None:
+        return None
+
+    def _vote(self, with_probabilities: bool) -> Vote:
+        raise NotImplementedError
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and ids of each query's nearest training rows, ordered by distance and then id."""
@@ -77,7 +88,7 @@ class _Sharded(BaseEstimator):
 
     def predict(self, X: Any) -> Any:
         """The prediction for each row of `X`: a Dask array if `X` is a Dask collection."""
-        return self._respond(X, "predict")[0]
+        return self._respond(X)[0]
 
     def _check_k(self, k: int) -> None:
         check_is_fitted(self)
@@ -85,27 +96,31 @@ class _Sharded(BaseEstimator):
         if k > self._rows.count:
             raise ValueError(f"Cannot find n_neighbors = {k} among n_samples_fit = {self._rows.count} rows.")
 
-    def _current_teller(self) -> Teller:
+    def _reducer(self, with_probabilities: bool = False) -> Reducer:
+        """No shard depends on the parameters of the vote, so `set_params` may change them after `fit`."""
         self._check_k(self.n_neighbors)
-        return self._teller.under({name: value for name, value in vars(self).items() if name in _OF_THE_VOTE})
+        self._check_parameters()
+        rule = Rule.nearest(self.n_neighbors, self.weights, self.ties)
+        return Reducer(rule, self._vote(with_probabilities), self._rows.metric)
 
-    def _respond(self, X: Any, method: str) -> list[Any]:
-        teller = self._current_teller()
-        decide, empty = functools.partial(teller.respond, method), teller.no_response(method)
+    def _respond(self, X: Any, with_probabilities: bool = False) -> list[Any]:
+        reducer = self._reducer(with_probabilities)
         queries = self._rows.queries(X, "X")
-        return self._rows.answer(queries, teller.wanted(), decide, empty, teller.is_averaged)
+        wanted, is_averaged = reducer.rule.wanted(), reducer.vote.is_averaged
+        return self._rows.answer(queries, wanted, reducer.respond, reducer.no_response(), is_averaged)
 
     def _sums(self, add_up: Callable[..., Any], X: Any, y: Any, sample_weight: Any) -> list[Any]:
         """`add_up` of the predictions, targets and weights of each block of queries, worked out in place."""
-        teller, targets = self._current_teller(), _Targets(y, sample_weight)
+        reducer, targets = self._reducer(), _Targets(y, sample_weight)
         queries, graph = self._rows.queries(X, "X", targets.inputs), Graph(self._rows.client)
         if not len(queries):
             raise ValueError("There are no rows to score.")
         for each in targets.inputs:
             graph.include(each.source)
-        decide = functools.partial(teller.respond, "predict")
-        for span, answer in self._rows.search(graph, queries, teller.wanted(), decide, teller.is_averaged):
-            compare = functools.partial(teller.compare, add_up)
+        wanted, compare = reducer.rule.wanted(), functools.partial(reducer.compare, add_up)
+        for span, answer in self._rows.search(
+            graph, queries, wanted, reducer.respond, reducer.vote.is_averaged
+        ):
             graph.add("score", _on_rows, compare, [span], answer, *targets.rows([span]))
         parts = self._rows.client.gather(graph.start("score"))
         if not any(part.weight for part in parts):
@@ -143,7 +158,8 @@ class KNeighborsClassifier(ClassifierMixin, _Sharded):
     parameters those of the local class.
     """
 
-    _teller_type = ClassTeller
+    tie_break: str
+    class_weight: Any
 
     def __init__(
         self,
@@ -167,11 +183,25 @@ class KNeighborsClassifier(ClassifierMixin, _Sharded):
     def classes_(self) -> Any:
         """The labels in order: an array or, for several outputs, a list of arrays."""
         check_is_fitted(self)
-        return self._teller.classes_
+        return self._classes.labels if len(self._classes.labels) > 1 else self._classes.labels[0]
+
+    def _learn_classes(self, client: Any, plans: list[ShardPlan], targets: _Targets) -> ClassLabels:
+        graph = Graph(client)
+        for plan in plans:
+            graph.add(
+                "classes", _on_rows, class_totals, plan.spans, *targets.rows(plan.spans), home=plan.home
+            )
+        outputs = zip(*client.gather(graph.start("classes")))
+        labels, self._totals = zip(*(ClassTotals.of(*map(np.concatenate, zip(*parts))) for parts in outputs))
+        self._classes = ClassLabels.of(list(labels), self.class_weight)
+        return self._classes
+
+    def _vote(self, with_probabilities: bool) -> Vote:
+        return ClassVote.of(self._classes, self._totals.__getitem__, self.tie_break, with_probabilities)
 
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
-        outputs = self._respond(X, "predict_proba")
+        outputs = self._respond(X, with_probabilities=True)
         return outputs if len(outputs) > 1 else outputs[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -187,7 +217,7 @@ class KNeighborsRegressor(RegressorMixin, _Sharded):
     parameters those of the local class.
     """
 
-    _teller_type = ValueTeller
+    statistic: Any
 
     def __init__(
         self,
@@ -205,6 +235,9 @@ class KNeighborsRegressor(RegressorMixin, _Sharded):
         shard_size: int | None = None,
     ) -> None:
         keep_parameters(locals())
+
+    def _vote(self, with_probabilities: bool) -> Vote:
+        return ValueVote(math.prod(self._target_shape), quantile_of(self.statistic), not self._target_shape)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the outputs. The workers add up the squares."""

@@ -5,9 +5,8 @@ from typing import Any
 
 from nearwise.distributed.graph import current_client
 from nearwise.distributed.sharded import ShardedRows
-from nearwise.estimators.base import check_count
-from nearwise.search.lists import checked_radius
-from nearwise.search.settings import Settings
+from nearwise.runtime import check_count
+from nearwise.search import Settings, checked_radius
 
 
 class Index:
@@ -39,7 +38,7 @@ class Index:
         shard_size: int | None = None,
     ) -> None:
         self._rows = ShardedRows(current_client(), X, Settings(metric, p, metric_params, algorithm), n_jobs)
-        self._rows.build(self._rows.lots(shard_size))
+        self._rows.build(self._rows.plans(shard_size))
 
     def __len__(self) -> int:
         return self._rows.count

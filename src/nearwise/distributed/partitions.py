@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -16,7 +15,8 @@ from distributed import Client
 from scipy import sparse
 
 from nearwise.distributed.graph import Graph, holders
-from nearwise.search.rows import as_table
+from nearwise.runtime import RowError
+from nearwise.search import as_table
 
 Span = tuple[int, int]  # the rows from one number up to another
 
@@ -111,9 +111,8 @@ def renumbering(number: Callable[[int], Any]) -> Iterator[None]:
     """Errors count the rows of the piece at hand. Make them count the rows of the whole."""
     try:
         yield
-    except ValueError as error:
-        place = re.compile(r"(\bat row |^Row |\b[Qq]uery )(\d+)")
-        error.args = (place.sub(lambda match: f"{match[1]}{number(int(match[2]))}", str(error), count=1),)
+    except RowError as error:
+        error.renumber(number)
         raise
 
 

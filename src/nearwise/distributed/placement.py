@@ -7,14 +7,14 @@ import numpy as np
 from nearwise.distributed.partitions import Partitions, Span
 
 
-class Lot(NamedTuple):
+class ShardPlan(NamedTuple):
     """The rows of one shard, in rising order, and the worker that is to hold them."""
 
     home: str
     spans: list[Span]
 
 
-def place(rows: Partitions, threads: dict[str, int], most_rows: int) -> list[Lot]:
+def place(rows: Partitions, threads: dict[str, int], most_rows: int) -> list[ShardPlan]:
     """Give every thread as many rows as the next, in as few shards as may be, and move few of them.
 
     Each shard costs every query a search, so partitions, which are small, do not become shards.
@@ -29,29 +29,29 @@ def place(rows: Partitions, threads: dict[str, int], most_rows: int) -> list[Lot
             owned[holder].append((start, start + kept))
             room[holder], start = room[holder] - kept, start + kept
         homeless.append((start, stop))
-    for worker, spans in zip(room, _deal(homeless, list(room.values()))):
+    for worker, spans in zip(room, _cut_spans(homeless, list(room.values()))):
         owned[worker] += spans
 
-    lots = []
+    plans = []
     for worker, spans in owned.items():
         count = sum(stop - start for start, stop in spans)
         shards = max(1, -(-count // (most_rows * threads[worker]))) * threads[worker]
         sizes = [(count + shard) // shards for shard in range(shards)]
-        lots += [Lot(worker, dealt) for dealt in _deal(sorted(spans), sizes) if dealt]
-    return lots
+        plans += [ShardPlan(worker, part) for part in _cut_spans(sorted(spans), sizes) if part]
+    return plans
 
 
-def _deal(spans: list[Span], sizes: list[int]) -> list[list[Span]]:
-    """Cut the spans, in order, into hands of these numbers of rows."""
-    left, hands = [span for span in reversed(spans) if span[1] > span[0]], []
+def _cut_spans(spans: list[Span], sizes: list[int]) -> list[list[Span]]:
+    """Cut the spans, in order, into parts of these numbers of rows."""
+    left, parts = [span for span in reversed(spans) if span[1] > span[0]], []
     for size in sizes:
-        hand = []
+        part = []
         while size:
             start, stop = left.pop()
             if stop - start > size:
                 left.append((start + size, stop))
                 stop = start + size
-            hand.append((start, stop))
+            part.append((start, stop))
             size -= stop - start
-        hands.append(hand)
-    return hands
+        parts.append(part)
+    return parts

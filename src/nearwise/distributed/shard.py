@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearwise.distributed.candidates import Candidates, Voters, join_voters, listed
+from nearwise.distributed.candidates import Candidates, PooledVoters, join_voters, listed
 from nearwise.distributed.partitions import Span, renumbering
-from nearwise.runtime.cores import count_threads
-from nearwise.search.driver import Wanted
-from nearwise.search.ragged import Ragged, starts_of
-from nearwise.search.settings import Settings
-from nearwise.search.store import RowStore
-from nearwise.voting.ballots import Bundles, bundle
+from nearwise.runtime import count_threads
+from nearwise.search import Ragged, RowStore, Settings, Wanted, starts_of
+from nearwise.voting import Bundles, bundle
 
 _LAST_ID = np.iinfo(np.int64).max
 
@@ -42,7 +39,7 @@ class Shard:
             self.store.remove(ids[is_absent], threads, at_once=True)
             self.targets, self.weights = targets[~is_absent], weights[~is_absent] if len(weights) else weights
         self._n_jobs = n_jobs
-        self._sets: dict[bool, Voters] = {}
+        self._sets: dict[bool, PooledVoters] = {}
         self.checksum = 0
         for array in self._arrays():
             self.checksum = zlib.crc32(array.data, self.checksum)
@@ -81,7 +78,7 @@ class Shard:
         is_grouped = not wanted.each_twin and len(snapshot.twins.first) > 0
         return self._with_voters(lists, wanted.k, self._twin_sets(averaged) if is_grouped else None, averaged)
 
-    def _with_voters(self, lists: Ragged, k: int, sets: Voters | None, averaged: bool) -> Candidates:
+    def _with_voters(self, lists: Ragged, k: int, sets: PooledVoters | None, averaged: bool) -> Candidates:
         """Past its first k entries a list holds only ties, however many. Those at one distance pool."""
         starts, distances, rows = lists
         owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
@@ -102,17 +99,17 @@ class Shard:
         sent = Ragged(starts_of(is_sent)[starts], distances[is_sent], numbers[is_sent])
         return Candidates(sent, join_voters([voters, pools]))
 
-    def _singly(self, rows: np.ndarray) -> Voters:
+    def _singly(self, rows: np.ndarray) -> PooledVoters:
         starts, weights = np.arange(len(rows) + 1), self._weights_of(rows)
         bundles = [Bundles(starts, values, weights, False) for values in self.targets[rows].T]
-        return Voters(self.store.snapshot.ids_of(rows), np.ones(len(rows), np.int64), bundles)
+        return PooledVoters(self.store.snapshot.ids_of(rows), np.ones(len(rows), np.int64), bundles)
 
-    def _pooled(self, rows: np.ndarray, pools: np.ndarray, averaged: bool) -> Voters:
+    def _pooled(self, rows: np.ndarray, pools: np.ndarray, averaged: bool) -> PooledVoters:
         copies = np.bincount(pools)
         ids = np.full(len(rows), _LAST_ID)  # a pool comes after the rows that are listed in their own right
         return self._grouped(rows, pools, ids, averaged).take(np.arange(len(copies)))
 
-    def _twin_sets(self, averaged: bool) -> Voters:
+    def _twin_sets(self, averaged: bool) -> PooledVoters:
         """Each set of identical rows, at the position of its first."""
         if averaged not in self._sets:
             snapshot = self.store.snapshot
@@ -120,10 +117,10 @@ class Shard:
             self._sets[averaged] = self._grouped(rows, snapshot.twins.first, snapshot.all_ids(), averaged)
         return self._sets[averaged]
 
-    def _grouped(self, rows: np.ndarray, groups: np.ndarray, ids: np.ndarray, averaged: bool) -> Voters:
+    def _grouped(self, rows: np.ndarray, groups: np.ndarray, ids: np.ndarray, averaged: bool) -> PooledVoters:
         weights = self._weights_of(rows)
         bundles = [bundle(groups, values, weights, averaged) for values in self.targets[rows].T]
-        return Voters(ids, np.bincount(groups, minlength=len(rows)), bundles)
+        return PooledVoters(ids, np.bincount(groups, minlength=len(rows)), bundles)
 
     def _weights_of(self, rows: np.ndarray) -> np.ndarray:
         return self.weights[rows] if len(self.weights) else np.ones(len(rows))

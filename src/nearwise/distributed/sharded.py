@@ -18,14 +18,11 @@ from distributed import Client
 from nearwise.distributed.candidates import merge
 from nearwise.distributed.graph import Graph, holders, worker_threads
 from nearwise.distributed.partitions import Partitions, Span, measure, renumbering, table
-from nearwise.distributed.placement import Lot, place
+from nearwise.distributed.placement import ShardPlan, place
 from nearwise.distributed.shard import Shard
-from nearwise.estimators.base import check_count
-from nearwise.search.driver import Wanted
-from nearwise.search.ragged import Ragged
-from nearwise.search.rows import column_names, column_order
-from nearwise.search.settings import Settings
-from nearwise.search.store import RowStore
+from nearwise.metrics import resolve_metric
+from nearwise.runtime import check_count
+from nearwise.search import Ragged, Settings, Wanted, check_settings, column_names, column_order
 
 _SHARD_VALUES = 1 << 27  # 1 GiB of float64: what a thread holds twice over while it builds a shard
 _BLOCK_VALUES = 1 << 22  # of the queries in one task
@@ -34,7 +31,7 @@ _FAN_IN = 16  # shards, or earlier merges, in one merge
 
 
 class ShardedRows:
-    """Made in two steps, between which a supervised model learns its classes: `lots`, then `build`."""
+    """Made in two steps, between which a supervised model learns its classes: `plans`, then `build`."""
 
     def __init__(self, client: Client, X: Any, settings: Settings, n_jobs: int | None) -> None:
         self.client, self._settings, self._n_jobs = client, settings, n_jobs
@@ -42,12 +39,15 @@ class ShardedRows:
         self.columns: int = self._rows.shape[1]
         if settings.algorithm == "approximate":
             raise ValueError("Shards are searched exactly: algorithm='approximate' is for one machine.")
-        # A stand-in row has the settings checked before anything is read.
-        self.metric = RowStore(np.zeros((1, self.columns)), settings, 1).snapshot.metric.name
-        if self.metric == "precomputed":
+        self.resolved_metric = resolve_metric(
+            settings.metric, settings.p, settings.metric_params, self.columns
+        )
+        check_settings(settings, self.resolved_metric, np.empty((0, self.columns)))  # before anything is read
+        self.metric = self.resolved_metric.name
+        if self.resolved_metric.definition.is_precomputed:
             raise ValueError("Precomputed distances cannot be sharded. Pass the rows and a metric.")
 
-    def lots(self, shard_size: int | None, alongside: Sequence[Partitions] = ()) -> list[Lot]:
+    def plans(self, shard_size: int | None, alongside: Sequence[Partitions] = ()) -> list[ShardPlan]:
         """Read the rows, and what goes `alongside` them, and decide which go where."""
         if shard_size is not None:
             check_count(shard_size, "shard_size")
@@ -58,17 +58,17 @@ class ShardedRows:
             raise ValueError(f"Input X is empty: it has 0 rows and {self.columns} columns.")
         return place(self._rows, threads, shard_size or 1 + _SHARD_VALUES // self.columns)
 
-    def build(self, lots: list[Lot], votes: Sequence[Any] | None = None) -> None:
-        """`votes` has for each lot a task's argument that gives its rows' targets."""
+    def build(self, plans: list[ShardPlan], votes: Sequence[Any] | None = None) -> None:
+        """`votes` has for each plan a task's argument that gives its rows' targets."""
         graph = Graph(self.client)
-        for lot, vote in zip(lots, votes or itertools.repeat(None)):
-            rows = self._rows.rows(lot.spans)
-            graph.add("shard", Shard, self._settings, self._n_jobs, lot.spans, rows, vote, home=lot.home)
+        for plan, vote in zip(plans, votes or itertools.repeat(None)):
+            rows = self._rows.rows(plan.spans)
+            graph.add("shard", Shard, self._settings, self._n_jobs, plan.spans, rows, vote, home=plan.home)
         self.shards = graph.start("shard")
         del graph, rows, self._rows  # so that each partition is let go once its rows are in shards
         graph = Graph(self.client)
-        for lot, shard in zip(lots, self.shards):
-            graph.add("search", Shard.summary, shard, home=lot.home)
+        for plan, shard in zip(plans, self.shards):
+            graph.add("search", Shard.summary, shard, home=plan.home)
         counts, self._checksums = zip(*self.client.gather(graph.start("search")))
         self.count: int = sum(counts)  # of rows that can be neighbours
 

@@ -1,6 +1,5 @@
 """What every estimator shares: checking input, holding rows, and being saved."""
 
-import numbers
 import warnings
 from typing import Any, Self
 
@@ -11,32 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from nearwise.metrics.names import NAMED_POWERS
-from nearwise.metrics.pairwise import is_distance_object
-from nearwise.runtime.cores import count_threads
-from nearwise.search.rows import column_names, column_order, off_device
-from nearwise.search.settings import Settings
-from nearwise.search.snapshot import Snapshot
-from nearwise.search.store import RowStore
+from nearwise.estimators.parameters import check_algorithm, check_parameters
+from nearwise.metrics import NAMED_POWERS, definition_of
+from nearwise.runtime import count_threads
+from nearwise.search import RowStore, Settings, Snapshot, column_names, column_order, off_device
 from nearwise.storage import Saveable
-
-# What scikit-learn's trees refuse, and ours have no bound for either.
-_NOT_FOR_TREES = {"correlation", "nan_euclidean", "precomputed", "yule"}
-
-
-def keep_parameters(arguments: dict[str, Any]) -> None:
-    """Store a constructor's ``locals()`` as attributes, which is all that scikit-learn lets it do."""
-    vars(arguments["self"]).update({name: value for name, value in arguments.items() if name != "self"})
-
-
-def check_count(value: Any, name: str) -> None:
-    if not isinstance(value, numbers.Integral) or value < 1:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
-
-
-def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
-    if not (isinstance(value, str) and value in choices):
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 class NeighborsBase(Saveable, BaseEstimator):
@@ -59,19 +37,18 @@ class NeighborsBase(Saveable, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_metric("precomputed")
-        tags.input_tags.allow_nan = self._is_metric("nan_euclidean")
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_precomputed
+        tags.input_tags.allow_nan = definition_of(self.metric).allows_nan
         tags.target_tags.multi_output = True
         return tags
 
-    def _is_metric(self, name: str) -> bool:
-        return isinstance(self.metric, str) and self.metric == name
+    @property
+    def _is_precomputed(self) -> bool:
+        return definition_of(self.metric).is_precomputed
 
     def _check_parameters(self) -> None:
         """Subclasses add checks of their own parameters."""
-        check_count(self.leaf_size, "leaf_size")
-        if self.metric_params is not None and not isinstance(self.metric_params, dict):
-            raise ValueError(f"metric_params must be a dict or None, not {self.metric_params!r}.")
+        check_parameters(vars(self))
 
     def _plain_row(self, X: Any) -> np.ndarray | None:
         """`X` as an array, if it is one row of numbers under the fitted columns.
@@ -100,11 +77,7 @@ class NeighborsBase(Saveable, BaseEstimator):
                 self.n_features_in_ = X.shape[1]
             if X.shape[1] == self.n_features_in_:
                 return X
-        if (
-            self._is_metric("precomputed")
-            and sparse.issparse(X)
-            and X.format not in ("csr", "csc", "coo", "lil")
-        ):
+        if self._is_precomputed and sparse.issparse(X) and X.format not in ("csr", "csc", "coo", "lil"):
             raise TypeError(f"The {X.format} format is not supported due to its handling of explicit zeros.")
         # scikit-learn checks only names that are text.
         if (
@@ -126,11 +99,11 @@ class NeighborsBase(Saveable, BaseEstimator):
         self.__dict__.pop("_store", None)
         self._check_parameters()
         table = self._table(X, reset=True)
-        if self._is_metric("precomputed") and table.shape[0] != table.shape[1]:
+        if self._is_precomputed and table.shape[0] != table.shape[1]:
             raise ValueError(f"A precomputed matrix must be square, not {table.shape[0]} x {table.shape[1]}.")
         store = RowStore(table, self._settings(), count_threads(self.n_jobs), is_saved=is_saved)
         store.column_names = column_names(X)
-        self._check_algorithm(store.snapshot)
+        check_algorithm(vars(self), store.snapshot.metric, store.snapshot.is_sparse)
         self._note_metric()
         self._absent: tuple[np.ndarray, Any] | None = (
             None  # the ids and values of rows that cannot be neighbours
@@ -143,35 +116,9 @@ class NeighborsBase(Saveable, BaseEstimator):
     def _settings(self) -> Settings:
         return Settings(self.metric, self.p, self.metric_params, self.algorithm, self.device, self.recall)
 
-    def _check_algorithm(self, snapshot: Snapshot) -> None:
-        """Warn and refuse where scikit-learn does, unless our trees can do the job."""
-        metric, is_tree = snapshot.metric, self.algorithm in ("kd_tree", "ball_tree")
-        if metric.name == "minkowski" and metric.params["p"] < 1:
-            if is_tree:
-                raise ValueError(
-                    f'algorithm="{self.algorithm}" does not support 0 < p < 1 for the Minkowski metric. '
-                    'To resolve this problem either set p >= 1 or algorithm="brute".'
-                )
-            warnings.warn(
-                "Mind that for 0 < p < 1, Minkowski metrics are not distance metrics. "
-                "Continuing the execution with `algorithm='brute'`.",
-                stacklevel=4,
-            )
-        lacks_boxes = (
-            self.algorithm == "kd_tree" and metric.formula is None and not is_distance_object(self.metric)
-        )
-        if lacks_boxes or (is_tree and isinstance(metric.name, str) and metric.name in _NOT_FOR_TREES):
-            raise ValueError(
-                f"Metric {self.metric!r} cannot be used with {self.algorithm}. Use algorithm='auto'."
-            )
-        if is_tree and snapshot.is_sparse:
-            warnings.warn("Sparse rows are searched by brute force, not with a tree.", stacklevel=4)
-        if self.p is not None and "p" in (self.metric_params or {}):
-            warnings.warn("The p in metric_params overrides the parameter p.", SyntaxWarning, stacklevel=4)
-
     def _note_metric(self) -> None:
         self.effective_metric_, self.effective_metric_params_ = self.metric, dict(self.metric_params or {})
-        if self._is_metric("minkowski"):
+        if isinstance(self.metric, str) and self.metric == "minkowski":
             p, w = (
                 self.effective_metric_params_.pop("p", self.p),
                 self.effective_metric_params_.pop("w", None),

@@ -9,16 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 
-from nearwise.estimators.base import check_choice, keep_parameters
-from nearwise.estimators.labels import merge_classes, number_labels
-from nearwise.estimators.supervised import KNeighborsVote, RadiusVote, Supervised
-from nearwise.search.arrays import appended, put_rows
-from nearwise.voting.ballots import Ballots, new_box
-from nearwise.voting.counts import NO_WINNER, Classes, elect
-from nearwise.voting.electorate import Count
-from nearwise.voting.rules import Rule
-from nearwise.voting.shares import Poll
-from nearwise.voting.single import SingleVote
+from nearwise.estimators.parameters import keep_parameters
+from nearwise.estimators.supervised import KNeighborsSupervised, RadiusSupervised, Supervised
+from nearwise.runtime import appended
+from nearwise.voting import NO_WINNER, ClassLabels, ClassVote, Tally, Vote, merge_classes, number_labels
 
 
 class Classifier(ClassifierMixin, Supervised):
@@ -29,10 +23,6 @@ class Classifier(ClassifierMixin, Supervised):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice(self.tie_break, "tie_break", ("label", "nearest"))
 
     @property
     def classes_(self) -> Any:
@@ -76,111 +66,36 @@ class Classifier(ClassifierMixin, Supervised):
         self._set_classes([labels for labels, *_ in merged], check_names=False)
 
     def _set_classes(self, labels: list[np.ndarray], check_names: bool) -> None:
-        given = self.class_weight
-        each = given if isinstance(given, list) else [given] * len(labels)
-        if len(each) != len(labels):
-            raise ValueError(
-                f"class_weight needs one dict for each of {len(labels)} outputs, not {len(each)}."
-            )
-        self._class_weights = [weigh_classes(*pair, check_names) for pair in zip(each, labels)]
-        self._labels = labels
-        self._derived.pop("classes", None)
+        self._classes = ClassLabels.of(labels, self.class_weight, check_names)
+        self._derived.pop("votes", None)
+
+    @property
+    def _labels(self) -> list[np.ndarray]:
+        return self._classes.labels
 
     def _given_targets(self) -> np.ndarray:
-        return self._named(self._targets.astype(np.int64))
-
-    def _named(self, numbers: np.ndarray, classes: list[np.ndarray] | None = None) -> np.ndarray:
-        """Labels for class numbers. Give the `classes` that they refer to if more may have come since."""
-        named = [labels[column] for labels, column in zip(classes or self._labels, numbers.T)]
-        return np.stack(named, axis=1) if self.outputs_2d_ else named[0]
+        return self._classes.named(list(self._targets.T.astype(np.int64)))
 
     def _is_weightless(self, first: int) -> np.ndarray:
-        is_weightless = super()._is_weightless(first)
-        for weights, numbers in zip(self._class_weights, self._targets[first:].T):
-            if weights is not None and not weights.all():
-                is_weightless |= weights[numbers.astype(np.int64)] == 0
-        return is_weightless
+        return super()._is_weightless(first) | self._classes.is_weightless(self._targets[first:])
 
     def _class_totals(self, output: int) -> np.ndarray:
         weights = self._row_weights if len(self._row_weights) else None
         return np.bincount(self._targets[:, output].astype(np.int64), weights, len(self._labels[output]))
 
-    def _classes_in_vote(self) -> list[Classes]:
-        classes, nearest_wins = self._derived.get("classes"), self.tie_break == "nearest"
-        if classes is None or classes[0].nearest_wins != nearest_wins:
-            classes = []
-            for output, weights in enumerate(self._class_weights):
-                totals = self._class_totals(output) if weights is None else weights
-                balanced = np.divide(1.0, totals, out=np.zeros(len(totals)), where=totals > 0)
-                classes.append(
-                    Classes(balanced if weights is None else weights, weights is None, nearest_wins)
-                )
-            self._derived["classes"] = classes
-        return classes
-
-    def _responses(self, X: Any, rules: Sequence[Rule], method: str) -> list[Any]:
-        """What `predict` or `predict_proba` returns under each rule, from one search."""
-        with_probabilities = method == "predict_proba"
-        labels: list[np.ndarray] = []
-        results: list[list[np.ndarray]] = []  # for each rule and output: probabilities, or winners' numbers
-        undecided: list[np.ndarray] = []
-
-        def make_count(queries: int) -> Count:
-            outputs = self._classes_in_vote()
-            labels.extend(self._labels)
-            for _ in rules:
-                results.append(
-                    [
-                        np.empty((queries, len(each.weights)))
-                        if with_probabilities
-                        else np.empty(queries, np.int32)
-                        for each in outputs
-                    ]
-                )
-
-            def count(rule: int, positions: Any, poll: Poll, all_ballots: list[Ballots]) -> None:
-                for ballots, classes, result in zip(all_ballots, outputs, results[rule]):
-                    winners, totals = np.empty(len(poll.voters), np.int32), np.empty(len(classes.weights))
-                    probabilities = np.zeros((len(winners) * with_probabilities, len(totals)))
-                    if not elect(
-                        poll, ballots, classes, new_box(poll, ballots), totals, winners, probabilities
-                    ):
-                        undecided.append(np.arange(queries)[positions][winners == NO_WINNER])
-                    put_rows(result, positions, probabilities if with_probabilities else winners)
-
-            return count
-
-        self._vote(X, rules, make_count)
-        if undecided:
-            self._settle_undecided(np.unique(np.concatenate(undecided)), results[0])
-        if with_probabilities:
-            return [outputs if self.outputs_2d_ else outputs[0] for outputs in results]
-        return [self._named(np.array(outputs).T, labels) for outputs in results]
-
-    def _respond(self, X: Any, method: str) -> Any:
-        def count(vote: SingleVote, classes: Classes, labels: np.ndarray) -> np.ndarray | None:
-            winners, totals = np.empty(1, np.int32), np.empty(len(classes.weights))
-            probabilities = np.zeros((int(method == "predict_proba"), len(totals)))
-            if not elect(vote.poll, vote.ballots, classes, vote.box, totals, winners, probabilities):
-                return None
-            return probabilities if len(probabilities) else labels.take(winners)
-
-        self._check_fitted()
-        rule = self._rule()
-        response = self._vote_on_one(X, rule, lambda: (self._classes_in_vote()[0], self._labels[0]), count)
-        return self._responses(X, [rule], method)[0] if response is None else response
-
-    def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
-        """Deal with queries for which no class got a vote."""
-        raise NotImplementedError
+    def _vote(self, with_probabilities: bool) -> Vote:
+        votes, settings = self._derived.setdefault("votes", {}), (self.tie_break, with_probabilities)
+        if settings not in votes:
+            votes[settings] = ClassVote.of(self._classes, self._class_totals, *settings)
+        return votes[settings]
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The class of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
-        return self._respond(X, "predict")
+        return self._respond(X)
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
         """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
-        return self._respond(X, "predict_proba")
+        return self._respond(X, with_probabilities=True)
 
     def _refit(self, state: dict[str, Any]) -> None:
         super()._refit(state)
@@ -199,26 +114,7 @@ class Classifier(ClassifierMixin, Supervised):
             )
 
 
-def weigh_classes(given: Any, labels: np.ndarray, check_names: bool) -> np.ndarray | None:
-    """The weight of each class, or None for "balanced"."""
-    if isinstance(given, str) and given == "balanced":
-        return None
-    if given is None:
-        return np.ones(len(labels))
-    if not isinstance(given, dict):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {given!r}.")
-    unknown, unlisted = set(given) - set(labels.tolist()), set(labels.tolist()) - set(given)
-    if check_names and unknown and unlisted:  # a fold may lack a class, but this looks like a misspelling
-        raise ValueError(
-            f"class_weight names {unknown.pop()!r}, which is not in y, and omits {unlisted.pop()!r}."
-        )
-    weights = np.array([given.get(label, 1.0) for label in labels.tolist()], np.float64)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("Class weights must be finite and not negative.")
-    return weights
-
-
-class _Growing(Classifier):
+class _IncrementalClassifier(Classifier):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, classes: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -235,12 +131,7 @@ class _Growing(Classifier):
         return self
 
 
-class NearestClassifier(KNeighborsVote, Classifier):
-    def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
-        self._refuse_undecided(queries)
-
-
-class KNeighborsClassifier(NearestClassifier, _Growing):
+class KNeighborsClassifier(KNeighborsSupervised, _IncrementalClassifier):
     """Classifies each row by a vote of its nearest training rows.
 
     Parameters
@@ -288,7 +179,7 @@ class KNeighborsClassifier(NearestClassifier, _Growing):
         keep_parameters(locals())
 
 
-class RadiusNeighborsClassifier(RadiusVote, _Growing):
+class RadiusNeighborsClassifier(RadiusSupervised, _IncrementalClassifier):
     """Classifies each row by a vote of the training rows within a radius.
 
     Parameters
@@ -345,24 +236,21 @@ class RadiusNeighborsClassifier(RadiusVote, _Growing):
             return [labels[self._class_totals(output).argmax()] for output, labels in enumerate(self._labels)]
         return None if self.outlier_label is None else self._given_outlier_labels()
 
-    def _settle_undecided(self, queries: np.ndarray, results: list[np.ndarray]) -> None:
-        if self.outlier_label is None:
+    def _response(self, vote: Vote, tally: Tally) -> Any:
+        response, queries = vote.response(tally), tally.undecided()
+        if len(queries) and self.outlier_label is None:
             raise ValueError(
                 f"No neighbors found for test samples {queries}. "
                 "Widen the radius, or give their class as outlier_label."
             )
-        for labels, label, result in zip(self._labels, self.outlier_label_, results):
-            if not (labels == label).any():
+        for output, label in enumerate(self.outlier_label_ if len(queries) else ()):
+            if not (is_label := self._labels[output] == label).any():
                 warnings.warn(
                     f"Outlier label {label} is not in training classes, so its rows have probabilities of 0.",
                     stacklevel=5,
                 )
-            if result.ndim == 2:
-                result[queries] = labels == label
-
-    def _named(self, numbers: np.ndarray, classes: list[np.ndarray] | None = None) -> np.ndarray:
-        named = super()._named(numbers, classes)
-        if (numbers == NO_WINNER).any():
-            for column, winners, label in zip(named.reshape(numbers.shape).T, numbers.T, self.outlier_label_):
-                column[winners == NO_WINNER] = label
-        return named
+            if len(tally.probabilities[output]):
+                tally.probabilities[output][queries] = is_label
+            else:
+                response.reshape(len(response), -1)[tally.outcomes[output] == NO_WINNER, output] = label
+        return response

@@ -8,9 +8,9 @@ import sklearn
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from nearwise.estimators.base import NeighborsBase, check_count
-from nearwise.search.lists import checked_radius, nearest, within
-from nearwise.search.ragged import Ragged
+from nearwise.estimators.base import NeighborsBase
+from nearwise.runtime import check_count
+from nearwise.search import Ragged, checked_radius, nearest, within
 
 
 def _graph(lists: Ragged, mode: str, columns: int) -> Any:

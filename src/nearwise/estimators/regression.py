@@ -1,8 +1,6 @@
 """Regressors: the mean, or a quantile, of the neighbours' targets."""
 
-import numbers
 import warnings
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,36 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_array
 
-from nearwise.estimators.base import keep_parameters
-from nearwise.estimators.supervised import KNeighborsVote, RadiusVote, Supervised
-from nearwise.search.arrays import appended
-from nearwise.voting.ballots import Ballots, new_box
-from nearwise.voting.counts import summarise
-from nearwise.voting.electorate import Count
-from nearwise.voting.rules import Rule
-from nearwise.voting.shares import Poll
-from nearwise.voting.single import SingleVote
+from nearwise.estimators.parameters import keep_parameters
+from nearwise.estimators.supervised import KNeighborsSupervised, RadiusSupervised, Supervised
+from nearwise.runtime import appended
+from nearwise.voting import Tally, ValueVote, Vote, quantile_of
 
 
 class Regressor(RegressorMixin, Supervised):
     statistic: Any
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._quantile()
-
-    def _quantile(self) -> float:
-        """NaN stands for the mean."""
-        if isinstance(self.statistic, str) and self.statistic in ("mean", "median"):
-            return np.nan if self.statistic == "mean" else 0.5
-        if not isinstance(self.statistic, numbers.Real) or not 0 <= float(self.statistic) <= 1:
-            raise ValueError(
-                f"statistic must be 'mean', 'median' or a quantile from 0 to 1, not {self.statistic!r}."
-            )
-        return float(self.statistic)
-
-    def _is_averaged(self) -> bool:
-        return self.statistic == "mean"
 
     def _start_targets(self, y: np.ndarray) -> np.ndarray:
         self._is_flat = y.ndim == 1
@@ -51,46 +27,12 @@ class Regressor(RegressorMixin, Supervised):
     def _given_targets(self) -> np.ndarray:
         return self._targets[:, 0] if self._is_flat else self._targets
 
-    def _responses(self, X: Any, rules: Sequence[Rule], method: str = "predict") -> list[np.ndarray]:
-        """What `predict` returns under each rule, from one search."""
-        results: list[np.ndarray] = []
-        undecided: list[np.ndarray] = []
-        quantile = self._quantile()
-
-        def make_count(queries: int) -> Count:
-            results.extend(np.empty((queries, self._targets.shape[1])) for _ in rules)
-
-            def count(rule: int, positions: Any, poll: Poll, all_ballots: list[Ballots]) -> None:
-                values = np.empty(len(poll.voters))
-                for ballots in all_ballots:
-                    if not summarise(poll, ballots, quantile, new_box(poll, ballots), values):
-                        undecided.append(np.arange(queries)[positions][~np.isfinite(values)])
-                    results[rule][positions, ballots.output] = values
-
-            return count
-
-        self._vote(X, rules, make_count)
-        if undecided:
-            self._settle_undecided(np.unique(np.concatenate(undecided)))
-        return [result[:, 0] if self._is_flat else result for result in results]
-
-    def _settle_undecided(self, queries: np.ndarray) -> None:
-        """Deal with queries that got no votes."""
-        raise NotImplementedError
+    def _vote(self, with_probabilities: bool) -> Vote:
+        return ValueVote(self._targets.shape[1], quantile_of(self.statistic), self._is_flat)
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The value of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
-
-        def count(vote: SingleVote, quantile: float) -> np.ndarray | None:
-            value = np.empty(1)
-            if not summarise(vote.poll, vote.ballots, quantile, vote.box, value):
-                return None
-            return value if self._is_flat else value[:, None]
-
-        self._check_fitted()
-        rule = self._rule()
-        response = self._vote_on_one(X, rule, lambda: (self._quantile(),), count)
-        return self._responses(X, [rule])[0] if response is None else response
+        return self._respond(X)
 
 
 def _as_numbers(y: np.ndarray) -> np.ndarray:
@@ -98,7 +40,7 @@ def _as_numbers(y: np.ndarray) -> np.ndarray:
     return values if np.isfinite(values).all() else check_array(values, input_name="y")  # which raises
 
 
-class _Growing(Regressor):
+class _IncrementalRegressor(Regressor):
     def partial_fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Add rows. The result is that of one `fit` on all the rows so far."""
         if not self.__sklearn_is_fitted__():
@@ -107,12 +49,7 @@ class _Growing(Regressor):
         return self
 
 
-class NearestRegressor(KNeighborsVote, Regressor):
-    def _settle_undecided(self, queries: np.ndarray) -> None:
-        self._refuse_undecided(queries)
-
-
-class KNeighborsRegressor(NearestRegressor, _Growing):
+class KNeighborsRegressor(KNeighborsSupervised, _IncrementalRegressor):
     """Predicts the mean, or a quantile, of the targets of each row's nearest training rows.
 
     Parameters
@@ -149,7 +86,7 @@ class KNeighborsRegressor(NearestRegressor, _Growing):
         keep_parameters(locals())
 
 
-class RadiusNeighborsRegressor(RadiusVote, _Growing):
+class RadiusNeighborsRegressor(RadiusSupervised, _IncrementalRegressor):
     """Predicts the mean, or a quantile, of the targets of the training rows within a radius.
 
     A row with no neighbour gets NaN, with a warning. The parameters other than `radius` are those
@@ -172,7 +109,8 @@ class RadiusNeighborsRegressor(RadiusVote, _Growing):
     ) -> None:
         keep_parameters(locals())
 
-    def _settle_undecided(self, queries: np.ndarray) -> None:
-        warnings.warn(
-            "One or more samples have no neighbors within specified radius; predicting NaN.", stacklevel=4
-        )
+    def _response(self, vote: Vote, tally: Tally) -> Any:
+        if len(tally.undecided()):
+            message = "One or more samples have no neighbors within specified radius; predicting NaN."
+            warnings.warn(message, stacklevel=5)
+        return vote.response(tally)

@@ -1,13 +1,14 @@
 """Scoring many voting rules on one fold, with any of scikit-learn's scorers."""
 
+import copy
+import functools
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer
 
-from nearwise.estimators import sums
-from nearwise.voting.rules import Rule
+from nearwise.evaluation import sums
+from nearwise.voting import Rule
 
 _HELD_VALUES = 1 << 25  # of predictions; more candidates than fit take another search
 
@@ -32,28 +33,34 @@ class _Responses:
             width = sum(map(len, model._labels)) if method == "predict_proba" else model._targets.shape[1]
             some = self.rules[rule : rule + 1 + _HELD_VALUES // (self._rows * width)]
             self._held[method].clear()
-            self._held[method].update(enumerate(model._responses(self.queries, some, method), rule))
+            self._held[method].update(
+                enumerate(model._responses(self.queries, some, method == "predict_proba"), rule)
+            )
         return self._held[method][rule]
 
 
-def _candidate(responses: _Responses, rule: int, test_rows: Any) -> Any:
-    """The fold's model under one rule, with its answers for `test_rows` looked up and not searched for."""
-    model, (k, weights, *_) = responses.model, responses.rules[rule]
-    candidate = object.__new__(type(model))
-    vars(candidate).update(vars(model), n_neighbors=k, weights=weights, n_neighbors_=k, weights_=weights)
+class _Candidate:
+    """For a scorer: the fold's model under one rule, with its answers for `test_rows` looked up."""
 
-    def look_up(method: str) -> None:
+    def __init__(self, responses: _Responses, rule: int, test_rows: Any) -> None:
+        self._responses, self._rule, self._test_rows = responses, rule, test_rows
+        k, weights, *_ = responses.rules[rule]
+        self._model = copy.copy(responses.model).set_params(n_neighbors=k, weights=weights)
+        self._model.n_neighbors_, self._model.weights_ = k, weights  # which a CV model goes by
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._model, name)
+        if name not in ("predict", "predict_proba"):
+            return member
+
+        @functools.wraps(member)  # scorers tell probabilities from labels by the name
         def respond(X: Any) -> Any:
-            return (
-                responses.get(method, rule) if X is test_rows else getattr(type(model), method)(candidate, X)
-            )
+            return self._responses.get(name, self._rule) if X is self._test_rows else member(X)
 
-        respond.__name__ = method  # scorers tell probabilities from labels by it
-        setattr(candidate, method, respond)
+        return respond
 
-    for method in ("predict", "predict_proba") if is_classifier(model) else ("predict",):
-        look_up(method)
-    return candidate
+    def score(self, *arguments: Any, **options: Any) -> float:
+        return type(self._model).score(self, *arguments, **options)
 
 
 def score_rules(
@@ -70,9 +77,11 @@ def score_rules(
         predictions = (responses.get("predict", rule).reshape(count, -1) for rule in range(len(rules)))
         scores = [finish([add_up(each, truth, weights)]) for each in predictions]
         return [np.nan] * len(rules) if name == "r2" and count < 2 else scores
+    from sklearn.metrics import get_scorer  # slow to import
+
     scorer, test_rows = get_scorer(name), model._training_rows() if queries is None else queries
     extra = {} if weights is None else {"sample_weight": weights}
     return [
-        scorer(_candidate(responses, rule, test_rows), test_rows, truth, **extra)
+        scorer(_Candidate(responses, rule, test_rows), test_rows, truth, **extra)
         for rule in range(len(rules))
     ]

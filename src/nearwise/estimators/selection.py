@@ -7,17 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
 
-from nearwise.estimators.base import check_count, keep_parameters
-from nearwise.estimators.classification import KNeighborsClassifier, NearestClassifier
-from nearwise.estimators.regression import KNeighborsRegressor, NearestRegressor
+from nearwise.estimators.classification import Classifier, KNeighborsClassifier
+from nearwise.estimators.parameters import keep_parameters
+from nearwise.estimators.regression import KNeighborsRegressor, Regressor
 from nearwise.estimators.scoring import score_rules
-from nearwise.estimators.supervised import KNeighborsVote
-from nearwise.voting.rules import Rule
-from nearwise.voting.weights import check_weighting
+from nearwise.estimators.supervised import KNeighborsSupervised
+from nearwise.runtime import check_count
+from nearwise.voting import Rule, check_weighting
 
 _RESULTS = (
     "cv_results_",
@@ -43,7 +41,7 @@ def _listed(value: Any) -> list[Any]:
     return [value] if is_single else list(value)
 
 
-class _Selecting(KNeighborsVote):
+class _Selecting(KNeighborsSupervised):
     """Is fitted like the plain model, and then votes under the best rule."""
 
     cv: Any
@@ -106,6 +104,8 @@ class _Selecting(KNeighborsVote):
         if self.cv is None:
             yield self, None, slice(None)
             return
+        from sklearn.model_selection import check_cv  # slow to import, and only these models need it
+
         rows, weights = self._training_rows(), self._row_weights
         shared = self._plain().get_params().keys() - {"n_neighbors", "weights"}
         # The classes' numbers give the same folds as their labels, which scikit-learn would sort for seconds.
@@ -114,7 +114,7 @@ class _Selecting(KNeighborsVote):
             rows, strata, groups
         ):
             train_rows, test_rows = rows[train], rows[test]
-            if self._is_metric("precomputed"):
+            if self._is_precomputed:
                 train_rows, test_rows = train_rows[:, train], test_rows[:, train]
             model = self._plain(**{name: getattr(self, name) for name in shared})
             yield model.fit(train_rows, y[train], weights[train] if len(weights) else None), test_rows, test
@@ -148,7 +148,7 @@ class _Selecting(KNeighborsVote):
             **{f"split{split}_test_score": row for split, row in enumerate(scores)},
             "mean_test_score": means,
             "std_test_score": scores.std(axis=0),
-            "rank_test_score": rankdata(-means, method="min").astype(np.int32),
+            "rank_test_score": (1 + np.searchsorted(np.sort(-means), -means)).astype(np.int32),
         }
         self.n_splits_, self.best_index_ = len(scores), int(means.argmax())
         self.best_score_, self.best_params_ = float(means.max()), self.cv_results_["params"][self.best_index_]
@@ -170,7 +170,7 @@ class _Selecting(KNeighborsVote):
         check_weighting(self.weights_)
 
 
-class KNeighborsClassifierCV(_Selecting, NearestClassifier):
+class KNeighborsClassifierCV(_Selecting, Classifier):
     """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
 
     The scores are those that refitting each candidate on each fold would give.
@@ -219,7 +219,7 @@ class KNeighborsClassifierCV(_Selecting, NearestClassifier):
         keep_parameters(locals())
 
 
-class KNeighborsRegressorCV(_Selecting, NearestRegressor):
+class KNeighborsRegressorCV(_Selecting, Regressor):
     """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
 
     See `KNeighborsClassifierCV`. The default score is R².

@@ -1,26 +1,22 @@
 """What classifiers and regressors share: rows with targets and weights, and holding a vote."""
 
-import numbers
-from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeGuard
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
-from nearwise.estimators.base import NeighborsBase, check_choice, check_count
-from nearwise.estimators.explaining import RowLabels, explain_vote
-from nearwise.estimators.explanation import Explanation
+from nearwise.estimators.base import NeighborsBase
+from nearwise.estimators.explaining import Names, RowLabels, describe_vote, one_row_table
 from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup
-from nearwise.search.arrays import appended
-from nearwise.search.lists import checked_radius
-from nearwise.search.rows import off_device
-from nearwise.search.single import QUICK
-from nearwise.voting.electorate import Count, Electorate
-from nearwise.voting.rules import NO_WEIGHTS, Rule
-from nearwise.voting.single import SingleVote
-from nearwise.voting.weights import check_weighting
+from nearwise.estimators.parameters import checked_weights
+from nearwise.evaluation import Explanation
+from nearwise.runtime import appended
+from nearwise.search import checked_radius, off_device
+from nearwise.voting import Rule, Tally, ValueVote, Vote, Voters, check_weighting
 
 
 class Supervised(NeighborsBase):
@@ -62,7 +58,26 @@ class Supervised(NeighborsBase):
 
     def explain(self, row: ArrayLike) -> Explanation:
         """The neighbours behind the prediction for one row, with their distances and shares of the vote."""
-        return explain_vote(self, row)
+        self._check_fitted()
+        table, rule = one_row_table(row), self._rule()
+        _, query, _, threads = self._queries(table, rule.k)
+        with self._store.changing:
+            voters, targets, vote = self._voters(threads), self._targets, self._vote(with_probabilities=False)
+        if targets.shape[1] > 1 and getattr(self, "class_weight", None) is not None:
+            raise ValueError(
+                "With class weights, each output has shares of its own. Explain a model of one output."
+            )
+        prediction, probabilities = self._respond(table).tolist()[0], None
+        if is_classifier(self) and targets.shape[1] == 1:
+            probabilities = dict(zip(self.classes_.tolist(), self._respond(table, True)[0].tolist()))
+        names = Names(getattr(self, "feature_names_in_", None), self._row_labels)
+        values, neighbours = describe_vote(
+            voters, vote, voters.behind(query, None, rule, threads), query, targets, names
+        )
+        notes = ["No training row lies within the radius."] * (not neighbours)
+        if isinstance(vote, ValueVote) and not vote.is_averaged:
+            notes.insert(0, f"The prediction is the quantile at {vote.quantile:g} of the weighted targets.")
+        return Explanation(prediction, probabilities, values, neighbours, notes=notes)
 
     def _add(self, X: Any, y: Any, sample_weight: Any) -> None:
         table = self._table(X, reset=False)
@@ -130,48 +145,47 @@ class Supervised(NeighborsBase):
     def _rule(self) -> Rule:
         raise NotImplementedError
 
-    def _is_averaged(self) -> bool:
-        """Whether a vote needs only the mean of identical rows' targets."""
-        return False
+    def _vote(self, with_probabilities: bool) -> Vote:
+        """What counts the ballots on the present targets."""
+        raise NotImplementedError
 
-    def _vote(
-        self, X: Any, rules: Sequence[Rule], make_count: Callable[[int], Count], each_twin: bool = False
-    ) -> None:
-        """Hold a vote for each query under each rule. `make_count` is told how many queries there are."""
+    def _response(self, vote: Vote, tally: Tally) -> Any:
+        """What a method returns. Subclasses may have an answer for queries that got no votes."""
+        tally.refuse_undecided()
+        return vote.response(tally)
+
+    def _responses(self, X: Any, rules: Sequence[Rule], with_probabilities: bool = False) -> list[Any]:
+        """What `predict` or `predict_proba` returns under each rule, from one search."""
         _, queries, own_ids, threads = self._queries(X, max(rule.k for rule in rules))
         with self._store.changing:  # rows, targets and classes of one moment
-            snapshot, electorate = self._store.snapshot, self._derived.get("electorate")
-            if not self._is_current(electorate):
-                electorate = Electorate(
-                    snapshot, self._targets, self._row_weights, self._is_averaged(), electorate, threads
-                )
-                self._derived["electorate"] = electorate
-            count = make_count(queries.shape[0])
-        own_rows = None if own_ids is None else snapshot.positions_of(own_ids)
-        electorate.vote(queries, own_rows, rules, count, threads, each_twin)
+            voters, vote = self._voters(threads), self._vote(with_probabilities)
+        own_rows = None if own_ids is None else voters.snapshot.positions_of(own_ids)
+        return [self._response(vote, each) for each in voters.tally(queries, own_rows, rules, vote, threads)]
 
-    def _vote_on_one(self, X: Any, rule: Rule, terms: Callable[[], Any], count: Callable[..., Any]) -> Any:
-        """``count(vote, *terms())`` if `X` is one plain row and `_vote` has paved the way; or None."""
-        if not rule.k or callable(rule.weights) or (row := self._plain_row(X)) is None:
-            return None
-        with self._store.changing:
-            electorate, counting = self._derived.get("electorate"), terms()
-            if not self._is_current(electorate) or self._targets.shape[1] > 1:
-                return None
-            if rule.k > electorate.snapshot.count or not electorate.snapshot.is_quicker_than(QUICK, rule.k):
-                return None
-            vote = electorate.idle.pop() if electorate.idle else None
-        if vote is None or vote.rule != rule:
-            vote = SingleVote(electorate, rule)
-        response = count(vote, *counting) if vote.hold(row) else None
-        electorate.idle.append(vote)
-        return response
+    def _respond(self, X: Any, with_probabilities: bool = False) -> Any:
+        self._check_fitted()
+        rule = self._rule()
+        if (row := self._plain_row(X)) is not None:
+            with self._store.changing:
+                voters, vote = self._derived.get("voters"), self._vote(with_probabilities)
+                is_ready = self._is_current(voters, vote)
+            if voters and is_ready and (tally := voters.tally_one(row, rule, vote)):
+                return vote.response(tally)
+        return self._responses(X, [rule], with_probabilities)[0]
 
-    def _is_current(self, electorate: Electorate | None) -> TypeGuard[Electorate]:
+    def _voters(self, threads: int) -> Voters:
+        known, vote = self._derived.get("voters"), self._vote(with_probabilities=False)
+        if not self._is_current(known, vote):
+            self._derived["voters"] = Voters.of(
+                self._store.snapshot, self._targets, self._row_weights, vote.is_averaged, known, threads
+            )
+        return self._derived["voters"]
+
+    def _is_current(self, voters: Voters | None, vote: Vote) -> bool:
         return (
-            electorate is not None
-            and electorate.snapshot is self._store.snapshot
-            and electorate.averaged == self._is_averaged()
+            voters is not None
+            and voters.snapshot is self._store.snapshot
+            and voters.is_averaged == vote.is_averaged
         )
 
     def __getstate__(self) -> dict[str, Any]:
@@ -197,46 +211,16 @@ class Supervised(NeighborsBase):
         self._row_labels = RowLabels(state.get("row_labels", []))
 
 
-def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
-    if sample_weight is None:
-        return NO_WEIGHTS
-    if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(count, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, copy=True, input_name="sample_weight"
-    )
-    if weights.shape != (count,):
-        raise ValueError(
-            f"sample_weight needs one value for each of {count} rows, not shape {weights.shape}."
-        )
-    if (weights < 0).any():
-        raise ValueError(f"sample_weight cannot be negative, as it is at row {np.argmax(weights < 0)}.")
-    return weights
-
-
-class KNeighborsVote(KNeighborsLookup, Supervised):
+class KNeighborsSupervised(KNeighborsLookup, Supervised):
     """The k nearest rows vote."""
 
     ties: str
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_choice(self.ties, "ties", ("share", "first"))
-
     def _rule(self) -> Rule:
-        if type(self.n_neighbors) is not int or self.n_neighbors < 1:
-            check_count(self.n_neighbors, "n_neighbors")
-        return Rule(int(self.n_neighbors), self.weights, self.ties == "share")
-
-    def _refuse_undecided(self, queries: np.ndarray) -> None:
-        raise ValueError(
-            f"All neighbors of some sample is getting zero weights. Please modify 'weights' to avoid this "
-            f"case if you are using a user-defined function. See query {queries[0]}, whose votes add up to "
-            "nothing or overflow."
-        )
+        return Rule.nearest(self.n_neighbors, self.weights, self.ties)
 
 
-class RadiusVote(RadiusLookup, Supervised):
+class RadiusSupervised(RadiusLookup, Supervised):
     """The rows within a radius vote."""
 
     def _rule(self) -> Rule:

@@ -5,8 +5,9 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearwise.estimators.base import NeighborsBase, keep_parameters
+from nearwise.estimators.base import NeighborsBase
 from nearwise.estimators.lookup import KNeighborsLookup, RadiusLookup, check_mode
+from nearwise.estimators.parameters import keep_parameters
 
 
 class _Unsupervised(NeighborsBase):

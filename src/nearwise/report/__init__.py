@@ -3,7 +3,7 @@
 Matplotlib and Jinja2 are imported when they are first needed.
 """
 
-from nearwise.report.page import render_report, write_report
+from nearwise.report.page import render_predictions, render_report, write_report
 from nearwise.report.plots import plot_confusion, plot_importances, plot_k_scores, plot_predictions
 from nearwise.report.regions import plot_regions
 
@@ -13,6 +13,7 @@ __all__ = [
     "plot_k_scores",
     "plot_predictions",
     "plot_regions",
+    "render_predictions",
     "render_report",
     "write_report",
 ]

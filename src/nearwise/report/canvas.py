@@ -5,8 +5,8 @@ import io
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from nearwise.report import words
-from nearwise.runtime.text import printable, shortened
+from nearwise.evaluation import words
+from nearwise.runtime import printable, shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -65,3 +65,11 @@ def as_data_url(figure: "Figure") -> str:
             image, format="svg", dpi=160, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
         )
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def check_model(model: Any) -> None:
+    if not hasattr(model, "held_out_"):
+        raise ValueError(
+            "Reports and plots need a fitted AutoClassifier or AutoRegressor, "
+            f"not this {type(model).__name__}."
+        )

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 import nearwise
-from nearwise.report import plots, words
-from nearwise.report.canvas import as_data_url, figure_of
+from nearwise.evaluation import ClassScores, NumberScores, Predictions, words
+from nearwise.report import plots
+from nearwise.report.canvas import as_data_url, check_model, figure_of
 from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
-from nearwise.report.scores import ClassScores, NumberScores
-from nearwise.report.trial import Trial
-from nearwise.runtime.files import replacing
-from nearwise.runtime.text import printable
+from nearwise.runtime import printable, replacing
 
 _MOST_CLASSES = 30
 
@@ -43,11 +41,17 @@ def render_report(
     It is scored on `X` and `y`, or else on the rows that the fit held out. `source` names the table in the
     heading, `coverage` is that of a regressor's intervals, and `row_numbers` stand for 1, 2, 3... in `X`.
     """
+    check_model(model)
+    return render_predictions(Predictions.of(model, X, y, coverage, row_numbers), source, coverage)
+
+
+def render_predictions(predictions: Predictions, source: str, coverage: float) -> str:
+    """The page, for predictions that have been made already."""
     import jinja2
     import markupsafe
 
-    trial = Trial.of(model, X, y, coverage)
-    scores = trial.scores() if len(trial.actual) else None
+    model = predictions.model
+    scores = predictions.scores if len(predictions.actual) else None
     plane = Plane(model)
     environment = jinja2.Environment(
         autoescape=True,
@@ -65,23 +69,27 @@ def render_report(
         source=source,
         target=model.target_name_ or "the target",
         is_classifier=hasattr(model, "classes_"),
-        is_held_out=X is None,
-        scored=len(trial.actual),
-        verdict=_verdict(trial, scores),
-        warnings=_overlap(trial) + list(model.warnings_),
+        is_held_out=predictions.rows is None,
+        scored=len(predictions.actual),
+        verdict=_verdict(predictions, scores),
+        warnings=words.overlap(predictions) + list(model.warnings_),
         figures=words.figures(scores, coverage) if scores else [],
         classes=_class_lines(scores),
-        outcome_plot=scores and as_data_url(_outcome_plot(trial, scores)),
+        outcome_plot=scores and as_data_url(_outcome_plot(predictions, scores)),
         k_plot=len(model.k_scores_) > 1 and as_data_url(plots.plot_k_scores(model)),
         importance_plot=as_data_url(plots.plot_importances(model)),
         plane=plane,
         region_plots={k: as_data_url(figure_of(plane.draw(k))) for k in plane.ks()},
-        mistakes=worst_mistakes(trial, row_numbers),
+        mistakes=worst_mistakes(predictions),
     )
 
 
-def _outcome_plot(trial: Trial, scores: ClassScores | NumberScores) -> Any:
-    return plots.draw_confusion(scores) if isinstance(scores, ClassScores) else plots.draw_predictions(trial)
+def _outcome_plot(predictions: Predictions, scores: ClassScores | NumberScores) -> Any:
+    return (
+        plots.draw_confusion(scores)
+        if isinstance(scores, ClassScores)
+        else plots.draw_predictions(predictions)
+    )
 
 
 def _class_lines(scores: ClassScores | NumberScores | None) -> list[tuple[str, ...]]:
@@ -90,14 +98,7 @@ def _class_lines(scores: ClassScores | NumberScores | None) -> list[tuple[str, .
     return [words.class_figures(scores.classes[at]) for at in scores.commonest(_MOST_CLASSES)]
 
 
-def _overlap(trial: Trial) -> list[str]:
-    if trial.rows is None or not (is_seen := trial.model.is_training_row(trial.rows)).any():
-        return []
-    rest = None if is_seen.all() else trial.scores(~is_seen)
-    return [words.overlap(trial.model, int(is_seen.sum()), len(is_seen), rest)]
-
-
-def _verdict(trial: Trial, scores: ClassScores | NumberScores | None) -> tuple[str, str]:
+def _verdict(predictions: Predictions, scores: ClassScores | NumberScores | None) -> tuple[str, str]:
     """A headline, and the figures behind it. A gain counts only if it is twice its standard error."""
     if scores is None:
         return "There are too few rows to judge this model.", "Try it on new rows whose answers are known."
@@ -109,13 +110,16 @@ def _verdict(trial: Trial, scores: ClassScores | NumberScores | None) -> tuple[s
             f"would be right for {words.percent(scores.baseline)}."
         )
     else:
-        losses, guessing = (trial.actual - trial.predicted) ** 2, (trial.actual - trial.actual.mean()) ** 2
+        losses, guessing = (
+            (predictions.actual - predictions.predicted) ** 2,
+            (predictions.actual - predictions.actual.mean()) ** 2,
+        )
         detail = (
             f"It misses by {words.amount(scores.mae)} on average. Always guessing the mean would miss by "
             f"{words.amount(float(np.sqrt(guessing).mean()))}."
         )
     gains = guessing - losses
-    if trial.rows is not None and trial.model.is_training_row(trial.rows).mean() > 0.9:
+    if predictions.is_seen is not None and predictions.is_seen.mean() > 0.9:
         return "These are training rows, so they cannot judge the model.", detail
     if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
         return "The model is not clearly better than guessing.", detail

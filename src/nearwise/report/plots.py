@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nearwise.report.canvas import BLUE, FAINT, INK, RED, RULE, axes_or_new, figure_of, literal
-from nearwise.report.scores import ClassScores
-from nearwise.report.trial import Trial, check_model
+from nearwise.evaluation import ClassScores, Predictions
+from nearwise.report.canvas import BLUE, FAINT, INK, RED, RULE, axes_or_new, check_model, figure_of, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +41,8 @@ def plot_k_scores(model: Any, *, ax: "Axes | None" = None) -> "Figure":
 
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Figure":
     """A classifier's confusion matrix on `X` and `y`, or on the rows that the fit held out."""
-    scores = Trial.of(model, X, y).scores()
+    check_model(model)
+    scores = Predictions.of(model, X, y).scores
     if not isinstance(scores, ClassScores):
         raise ValueError("A confusion matrix needs a classifier. For a regressor there is plot_predictions.")
     return draw_confusion(scores, ax)
@@ -81,19 +81,20 @@ def plot_predictions(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | No
         raise ValueError(
             "Predicted against actual needs a regressor. For a classifier there is plot_confusion."
         )
-    return draw_predictions(Trial.of(model, X, y), ax)
+    check_model(model)
+    return draw_predictions(Predictions.of(model, X, y), ax)
 
 
-def draw_predictions(trial: Trial, ax: "Axes | None" = None) -> "Figure":
+def draw_predictions(predictions: Predictions, ax: "Axes | None" = None) -> "Figure":
     ax = axes_or_new(ax, height=3.6)
-    shown = sample(len(trial.actual), MOST_POINTS)
-    actual, predicted = trial.actual[shown], trial.predicted[shown]
+    shown = sample(len(predictions.actual), MOST_POINTS)
+    actual, predicted = predictions.actual[shown], predictions.predicted[shown]
     alpha = 0.6 if len(shown) < 500 else 0.25
     ax.scatter(actual, predicted, s=12, color=BLUE, alpha=alpha, linewidths=0, rasterized=True)
     if len(shown):
         ends = [min(actual.min(), predicted.min()), max(actual.max(), predicted.max())]
         ax.plot(ends, ends, color=RED, linewidth=1, linestyle="--")
-    name = literal(trial.model.target_name_ or "value")
+    name = literal(predictions.model.target_name_ or "value")
     ax.set(xlabel=f"actual {name}", ylabel=f"predicted {name}")
     ax.locator_params(nbins=5)
     return figure_of(ax)

@@ -5,9 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import nearwise
-from nearwise.report.canvas import CLASS_COLOURS, FAINT, OTHER_COLOUR, axes_or_new, figure_of, literal
+from nearwise.report.canvas import (
+    CLASS_COLOURS,
+    FAINT,
+    OTHER_COLOUR,
+    axes_or_new,
+    check_model,
+    figure_of,
+    literal,
+)
 from nearwise.report.plots import sample
-from nearwise.report.trial import check_model
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.metrics.scorer import SAFE_LOW, SQUARED_EUCLIDEAN
-from nearwise.runtime.threads import count_stripes, run_each, split
-from nearwise.search.arrays import take_rows
-from nearwise.search.batch import Engine
-from nearwise.search.collector import Collector, finish, in_order, new_collector
+from nearwise.metrics import SAFE_LOW
+from nearwise.runtime import RowError, count_stripes, run_each, split, take_rows
+from nearwise.search.engines.striped import Striped
+from nearwise.search.kernels.batch import Engine
+from nearwise.search.kernels.collector import Collector, finish, in_order, new_collector
+from nearwise.search.kernels.twins import NO_TWINS
 from nearwise.search.snapshot import Snapshot
-from nearwise.search.stripes import Striped
-from nearwise.search.twins import NO_TWINS
 
 TIE_TOLERANCE = 1e-9  # in a vote, distances this close, relatively, are equal
 _BATCH_ENTRIES = 1 << 19  # neighbours, or values of queries, in one batch
@@ -61,13 +60,13 @@ def terms_of(snapshot: Snapshot, wanted: Wanted) -> Terms:
     k, formula = wanted.k if wanted.each_twin else min(wanted.k, snapshot.count), snapshot.metric.formula
     copies = (NO_TWINS if wanted.each_twin else snapshot.twins).copies
     longest = snapshot.count if wanted.each_twin else snapshot.distinct_count
-    may_lack = wanted.allow_fewer and formula is None and snapshot.metric.name != "precomputed"
+    may_lack = wanted.allow_fewer and formula is None and not snapshot.metric.definition.is_precomputed
     return Terms(
         k,
         room=min(k + 8 + k // 4 if wanted.ties else k or 128, longest),
         leeway=1.0 + TIE_TOLERANCE if wanted.ties else 1.0,
         fewest=0 if wanted.allow_none else min(k, 1) if may_lack else k,
-        underflow=SAFE_LOW if formula is not None and formula.kind == SQUARED_EUCLIDEAN else np.nan,
+        underflow=SAFE_LOW if formula is not None and formula.is_squared and not formula.is_unit else np.nan,
         copies=copies,
     )
 
@@ -178,14 +177,11 @@ def _listed(positions: Any) -> np.ndarray:
 def _unsound(snapshot: Snapshot, found: Found, query: int, position: int, k: int) -> ValueError:
     """Why a query's neighbours are no answer."""
     size = found.sizes[query]
-    if 0 <= size < k and snapshot.metric.name == "precomputed":
-        return ValueError(
-            f"{k} neighbors per samples are required, but some samples have only {size} in the "
-            f"precomputed graph: see query {position}. Ask for fewer, or recompute the graph with more."
-        )
+    if 0 <= size < k and snapshot.metric.definition.is_precomputed:
+        lack = f"{k} neighbors per samples are required, but some samples have only {size}"
+        advice = "Ask for fewer, or recompute the graph with more."
+        return RowError(f"{lack} in the precomputed graph: see query ", position, f". {advice}")
     if 0 <= size < k and snapshot.metric.formula is None:
-        return ValueError(
-            f"Query {position} has a defined {snapshot.metric.name!r} distance to only {size} of the "
-            f"rows, and {k} neighbours are needed."
-        )
-    return ValueError(f"A distance from query {position} is out of the range of float64. Rescale the data.")
+        lack = f"a defined {snapshot.metric.name!r} distance to only {size} of the rows"
+        return RowError("Query ", position, f" has {lack}, and {k} neighbours are needed.")
+    return RowError("A distance from query ", position, " is out of the range of float64. Rescale the data.")

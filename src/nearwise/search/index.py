@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearwise.runtime.cores import count_threads
+from nearwise.runtime import count_threads
 from nearwise.search.lists import nearest, within
-from nearwise.search.settings import Settings
+from nearwise.search.planner import Settings
 from nearwise.search.store import RowStore
 from nearwise.storage import Saveable
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.runtime.memory import memory_limit
-from nearwise.search.arrays import put_rows
+from nearwise.runtime import memory_limit, put_rows
 from nearwise.search.driver import Found, Wanted, search
 from nearwise.search.ragged import Piece, Ragged, join, pack
 from nearwise.search.snapshot import Snapshot
@@ -77,7 +76,7 @@ def within(
     """The rows within `radius` of each query, nearest first or by id. `own_ids` is as for `nearest`."""
     count = queries.shape[0]
     radius = checked_radius(radius, count)
-    if np.all(radius == np.inf) and snapshot.metric.name != "precomputed":
+    if np.all(radius == np.inf) and not snapshot.metric.definition.is_precomputed:
         _check_size(count * snapshot.count, 2)
     pieces: list[Piece] = []
     total, counting = 0, threading.Lock()

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearwise.runtime.jit import kernel
-from nearwise.runtime.threads import run_each
+from nearwise.runtime import kernel, run_each
 from nearwise.search.driver import Found
-from nearwise.search.ordering import Entries, get, put
+from nearwise.search.kernels.sorting import Entries, get, put
 
 
 class Ragged(NamedTuple):

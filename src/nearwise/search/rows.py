@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearwise.metrics.names import Metric
-from nearwise.runtime.threads import run_each, split
-from nearwise.search.arrays import allocate, is_mapped, read_only
+from nearwise.metrics import Metric
+from nearwise.runtime import RowError, allocate, is_mapped, read_only, run_each, split
 
 MOST_ROWS = 2**31 - 1
 MOST_COLUMNS = 1_000_000  # of dense rows
@@ -107,7 +106,7 @@ def checked_rows(table: Any, name: str, metric: Metric, threads: int, own: bool)
         _check_values(table.data[:, None], None, name, metric)
         rows = sparse.csr_array(table, dtype=np.float64, copy=True)
         rows.sum_duplicates()
-        if metric.name != "precomputed":  # there, a stored zero is a distance
+        if not metric.definition.is_precomputed:  # there, a stored zero is a distance
             rows.eliminate_zeros()
         return rows
 
@@ -142,29 +141,25 @@ def _check_values(values: np.ndarray, first_row: int | None, name: str, metric: 
         return
     low, high = np.minimum.reduce(values, None).item(), np.maximum.reduce(values, None).item()
     limit = surely_fine_below(values.dtype)
-    floor = 0 if metric.name == "precomputed" else -limit
-    if floor <= low and high <= limit:
+    if -limit <= low and high <= limit:
         return
 
     def refuse(is_bad: np.ndarray, what: str, advice: str) -> None:
         if is_bad.any():
             row, column = np.argwhere(is_bad)[0]
-            place = "" if first_row is None else f" at row {first_row + row}, column {column}"
-            raise ValueError(f"Input {name} contains {what}{place}. {advice}")
+            if first_row is None:
+                raise ValueError(f"Input {name} contains {what}. {advice}")
+            raise RowError(
+                f"Input {name} contains {what} at row ", first_row + row, f", column {column}. {advice}"
+            )
 
-    if metric.name == "precomputed":
-        refuse(
-            values < 0,
-            "a negative distance",
-            "Negative values in data passed to precomputed distance matrix.",
-        )
     if values.dtype.kind != "f":
         with np.errstate(invalid="ignore"):
             is_rounded = values.astype(np.float64).astype(values.dtype) != values
         advice = "Subtract an offset, or convert to float yourself to accept the rounding."
         refuse(is_rounded, "an integer that float64 cannot hold exactly", advice)
         return
-    if metric.name != "nan_euclidean":
+    if not metric.definition.allows_nan:
         refuse(np.isnan(values), "NaN", "Fill in missing values, or use metric='nan_euclidean'.")
     refuse(np.isinf(values), "infinity", "Distances need finite values.")
     refuse(np.abs(values) > np.float64(limit), f"a value beyond {limit:g}", "Scale the data down.")

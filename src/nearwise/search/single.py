@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from nearwise.metrics.domains import are_radians
-from nearwise.runtime.jit import bound
-from nearwise.search.arrays import read_only
-from nearwise.search.batch import Engine
-from nearwise.search.collector import finish
+from nearwise.runtime import bound, read_only
 from nearwise.search.driver import Found, Wanted, terms_of
+from nearwise.search.kernels.batch import Engine
+from nearwise.search.kernels.collector import finish
 from nearwise.search.rows import surely_fine_below
 from nearwise.search.snapshot import Snapshot
 
@@ -29,15 +27,14 @@ class SingleSearch:
         self.found = Found(collector.starts[:-1], collector.sizes, *collector.entries)
 
     def run(self, query: np.ndarray) -> bool:
-        """Fill in `found`. False leaves anything out of the ordinary, errors too, to the driver."""
+        """Fill in `found`. False leaves anything out of the ordinary to the driver."""
         snapshot, batch, collector = self._snapshot, self._batch, self._batch.collector
         if collector.spare:
             return False
         batch.queries[:] = query
         if not np.maximum.reduce(np.abs(batch.queries), None) < surely_fine_below(query.dtype):
             return False
-        if snapshot.metric.name == "haversine" and not are_radians(batch.queries).all():
-            return False
+        snapshot.metric.check(batch.queries, "X")
         if len(batch.query_scales):
             batch.query_scales[:] = snapshot.unit_scales(read_only(batch.queries), 1)
             batch.queries[:] *= batch.query_scales

@@ -11,19 +11,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from nearwise.metrics.names import Metric
-from nearwise.metrics.scorer import COSINE, EUCLIDEAN, measure_inverse_lengths, scoring_cost
-from nearwise.runtime.threads import run_blocks
-from nearwise.search import sparse as sparse_engine
-from nearwise.search.arrays import NO_SCALES, appended, read_only
-from nearwise.search.batch import Batch, Engine, Roster, search_once
-from nearwise.search.collector import Collector, new_collector
-from nearwise.search.pairwise import Pairwise, Precomputed
-from nearwise.search.planner import Planner
+from nearwise.metrics import Metric, measure_inverse_lengths
+from nearwise.runtime import NO_SCALES, RowError, appended, read_only, run_blocks
+from nearwise.search.engines.scan import Scan
+from nearwise.search.kernels.batch import Batch, Engine, RowLinks, search_once
+from nearwise.search.kernels.collector import Collector, new_collector
+from nearwise.search.kernels.twins import NO_TWINS, find_twins
+from nearwise.search.planner import Planner, Settings, only_engine
 from nearwise.search.rows import kernel_type
-from nearwise.search.scan import Scan
-from nearwise.search.settings import Settings
-from nearwise.search.twins import NO_TWINS, find_twins
 
 _NONE_REMOVED = np.empty(0, np.bool_)
 
@@ -49,23 +44,23 @@ class Snapshot:
             members = np.arange(self.count, dtype=np.int32)
             members = members[self.twins.copies > 0] if len(self.twins.copies) else members
             self._later_twins = self.count - len(members)
-            self._planner = Planner(settings, metric.formula, rows, self.row_scales, members)
+            self._planner = Planner(settings, metric, rows, self.row_scales, members)
 
     def unit_scales(self, rows: Any, threads: int) -> np.ndarray:
-        """For the cosine metric, what brings each dense row to unit length."""
+        """What brings each dense row to unit length, if the metric wants that."""
         formula = self.metric.formula
-        if formula is None or formula.kind != COSINE or not isinstance(rows, np.ndarray):
+        if formula is None or not formula.is_unit or not isinstance(rows, np.ndarray):
             return NO_SCALES
         scales, origin = np.empty(len(rows)), np.zeros(rows.shape[1])
-        euclidean = formula._replace(kind=EUCLIDEAN)
+        euclidean = formula._replace(is_unit=False, is_squared=False)
         run_blocks(
             lambda block: measure_inverse_lengths(euclidean, rows[block], origin, scales[block]),
             len(rows),
-            scoring_cost(formula),
+            formula.cost,
             threads,
         )
         if np.isinf(scales).any():
-            raise ValueError(f"Row {np.isinf(scales).argmax()} is too close to zero to have a direction.")
+            raise RowError("Row ", np.isinf(scales).argmax(), " is too close to zero to have a direction.")
         return scales
 
     # Changing
@@ -129,7 +124,7 @@ class Snapshot:
         stored = self.rows.shape[0]
         if self._planner is None or self.metric.formula is None or stored == self.count == self._settled:
             return False
-        added = (stored - self._settled) * scoring_cost(self.metric.formula)
+        added = (stored - self._settled) * self.metric.formula.cost
         self._waste += queries * (added + self._planner.engine.cost(k) * (stored / self.count - 1))
         return self._waste > self._planner.rebuild_cost
 
@@ -141,9 +136,9 @@ class Snapshot:
         They are exact unless they are chosen for a `table` of those queries.
         """
         if self._planner is None or self.metric.formula is None:
-            self._engine = self._engine or self._other_engine(threads)
+            self._engine = self._engine or only_engine(self.metric, self.rows, threads)
             return [self._engine]
-        engines = [self._planner.engine_for(queries, k, threads, self._rehearse)]
+        engines = [self._planner.engine_for(queries, k, threads, self._trial_search)]
         if k and self._settings.algorithm == "approximate":
             engines[0] = self._planner.approximate_engine(table, k, threads, self._trial_batch) or engines[0]
         if self._settled < len(self.rows):
@@ -173,13 +168,6 @@ class Snapshot:
         """For "approximate": the recall of the latest search with each k."""
         return dict(self._planner.recalls) if self._planner else {}
 
-    def _other_engine(self, threads: int) -> Engine:
-        if self.metric.name == "precomputed":
-            return Precomputed(self.rows.shape[1])
-        if self.metric.formula is not None and sparse_engine.supports(self.metric.formula):
-            return sparse_engine.InvertedIndex(self.metric.formula, self.rows, threads)
-        return Pairwise(self.metric, self.rows)
-
     def batch(self, queries: Any, scales: np.ndarray, collector: Collector, each_twin: bool) -> Batch:
         """Without `each_twin`, a set of identical rows is listed by its first row alone."""
         if self.is_native and not isinstance(queries, np.ndarray):
@@ -187,14 +175,14 @@ class Snapshot:
             scales = self.unit_scales(queries, 1)
         if isinstance(queries, np.ndarray):
             queries = queries * scales[:, None] if len(scales) else queries.astype(np.float64)
-        roster = Roster((self.twins if each_twin else NO_TWINS).following, self.removed)
-        return Batch(self.metric.formula, self.rows, self.row_scales, roster, queries, scales, collector)
+        links = RowLinks((self.twins if each_twin else NO_TWINS).following, self.removed)
+        return Batch(self.metric.formula, self.rows, self.row_scales, links, queries, scales, collector)
 
     def _trial_batch(self, queries: np.ndarray, k: int, each_twin: bool = True) -> Batch:
         collector = new_collector(k, np.full(len(queries), np.inf), k, 1.0)
         return self.batch(queries, self.unit_scales(read_only(queries), 1), collector, each_twin)
 
-    def _rehearse(self, engine: Engine, positions: np.ndarray, k: int) -> np.ndarray:
+    def _trial_search(self, engine: Engine, positions: np.ndarray, k: int) -> np.ndarray:
         return search_once(engine, self._trial_batch(self.rows[positions], k, each_twin=False))[0]
 
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from nearwise.metrics.domains import check_domain
-from nearwise.metrics.names import resolve_metric
-from nearwise.runtime.threads import ProcessLock
+from nearwise.metrics import resolve_metric
+from nearwise.runtime import ProcessLock
+from nearwise.search.planner import Settings, check_settings
 from nearwise.search.rows import MOST_ROWS, as_table, check_shape, checked_rows, column_names, column_order
-from nearwise.search.settings import Settings, check_settings
 from nearwise.search.snapshot import Snapshot
 
 
@@ -41,7 +40,7 @@ class RowStore:
         self.next_id: int = table.shape[0] if next_id is None else next_id
         rows = checked_rows(table, "X", metric, threads, own=next_id is None)
         if not is_saved:
-            check_domain(metric.name, rows, "X")
+            metric.check(rows, "X")
         self.snapshot = Snapshot(rows, ids, metric, settings, threads)
 
     def prepare(self, data: Any, name: str, k: int, threads: int) -> tuple[Snapshot, Any]:
@@ -68,7 +67,7 @@ class RowStore:
     def add(self, data: Any, name: str, threads: int) -> np.ndarray:
         """Add rows, and return their ids."""
         with self.changing:
-            if self.snapshot.metric.name == "precomputed":
+            if self.snapshot.metric.definition.is_precomputed:
                 raise ValueError("Rows cannot be added to precomputed distances.")
             is_narrowed = sparse.issparse(data) and not self.snapshot.is_sparse
             rows = self._checked(data.toarray() if is_narrowed else data, name, threads)
@@ -97,15 +96,15 @@ class RowStore:
         metric, columns = snapshot.metric, snapshot.rows.shape[1]
         if table.shape[1] != columns:
             raise ValueError(f"Input {name} has {table.shape[1]} columns, but the index has {columns}.")
-        if metric.name == "haversine" and columns != 2:
+        if metric.definition.columns not in (None, columns):
             raise ValueError(
-                "Haversine distance only valid in 2 dimensions: latitude and longitude, in radians."
+                f"{metric.name.title()} distance only valid in {metric.definition.columns} dimensions."
             )
         if order := column_order(data, self.column_names, name):
             table = table[:, order]
         rows = checked_rows(table, name, metric, threads, own=False)
-        check_domain(metric.name, rows, name)
-        if metric.name == "precomputed":
+        metric.check(rows, name)
+        if metric.definition.is_precomputed:
             return rows if snapshot.ids is None else rows[:, snapshot.ids]
         return (
             sparse.csr_array(rows, dtype=np.float64)

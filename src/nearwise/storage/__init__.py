@@ -1,6 +1,4 @@
-"""The model file: rows and settings in safetensors, with no pickle. docs/model-file.md describes it."""
+"""The model file: rows and settings in safetensors, with no pickle. See docs/appendix/file-format.md."""
 
 from nearwise.storage.file import load
 from nearwise.storage.saveable import Saveable
-
-__all__ = ["Saveable", "load"]

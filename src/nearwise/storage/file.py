@@ -12,13 +12,11 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from nearwise.runtime.files import replacing, spooled
+from nearwise.runtime import replacing, spooled
 from nearwise.storage.values import decode, encode
 
 FORMAT, VERSION = "nearwise", 2
 
-# safetensors opens no header of over 100 MB, and quoting the description there can double its length.
-_LONGEST_IN_HEADER = 49_000_000
 _LARGEST_READ = 1 << 26  # bytes: a larger array is mapped
 _TYPES = {"BOOL": "?"} | {
     f"{kind}{8 * size}": f"<{kind.lower()}{size}"
@@ -39,11 +37,8 @@ def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, np.ndarray] = {}
     description = json.dumps(encode(model, arrays), allow_nan=False)
-    metadata = {"format": FORMAT, "sha256": _checksum(description, arrays)}
-    if len(description) <= _LONGEST_IN_HEADER:
-        metadata |= {"version": "1", "model": description}  # which older releases can open too
-    else:  # as with millions of ids
-        metadata["version"], arrays["model"] = "2", np.frombuffer(description.encode(), np.uint8)
+    metadata = {"format": FORMAT, "version": str(VERSION), "sha256": _checksum(description, arrays)}
+    arrays["model"] = np.frombuffer(description.encode(), np.uint8)  # safetensors limits its metadata's size
     with replacing(path) as temporary:
         mode = temporary.stat().st_mode
         try:

@@ -45,7 +45,7 @@ class Column:
         return Cells(self.kind, values, self.levels).raw()
 
 
-class Reading(NamedTuple):
+class TrainingTable(NamedTuple):
     """A training table."""
 
     columns: list[Column]
@@ -55,7 +55,7 @@ class Reading(NamedTuple):
     spelling: Spelling
 
 
-def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, numeric: Any) -> Reading:
+def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, numeric: Any) -> TrainingTable:
     """Decide what each column is. No decision depends on the targets or on the order of the rows."""
     ignored, as_levels, as_numbers = (_positions(frame, each) for each in (ignore, categorical, numeric))
     id_position = None if id_column is None else frame.find(id_column)
@@ -103,8 +103,8 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
         id_position = next((at for at in likely if _is_named(frame.names[at], _ID_WORDS)), None)
     table = np.ascontiguousarray(table[:, :used])
     if id_position is None:
-        return Reading(columns, table, None, index_labels(frame.data), spelling)
-    return Reading(columns, table, frame.names[id_position], frame.ids(id_position), spelling)
+        return TrainingTable(columns, table, None, index_labels(frame.data), spelling)
+    return TrainingTable(columns, table, frame.names[id_position], frame.ids(id_position), spelling)
 
 
 class QueryReader:

@@ -5,8 +5,8 @@ from enum import Enum
 
 import numpy as np
 
-from nearwise.runtime.text import quoted
-from nearwise.search.rows import LARGEST_VALUE
+from nearwise.runtime import quoted
+from nearwise.search import LARGEST_VALUE
 from nearwise.tables.cells import BOOLEAN, CATEGORY, DATE, NUMBER, TEXT, Cells
 from nearwise.tables.dates import parse_counted_date, parse_date
 from nearwise.tables.numbers import parse_number

@@ -13,8 +13,8 @@ import narwhals.stable.v2 as narwhals
 import numpy as np
 from scipy import sparse
 
-from nearwise.runtime.text import did_you_mean
-from nearwise.search.rows import off_device
+from nearwise.runtime import did_you_mean
+from nearwise.search import off_device
 from nearwise.tables.cells import BOOLEAN, CATEGORY, DATE, NUMBER, TEXT, Cells, is_null, label_of
 from nearwise.tables.dates import days_of
 from nearwise.tables.names import match_names

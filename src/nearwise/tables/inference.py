@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.text import quoted
+from nearwise.runtime import quoted
 from nearwise.tables.cells import BOOLEAN, CATEGORY, DATE, NUMBER, TEXT, Cells
 from nearwise.tables.dates import parse_counted_date, parse_date
 from nearwise.tables.names import words_in

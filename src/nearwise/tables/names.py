@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from nearwise.runtime.text import quoted
+from nearwise.runtime import quoted
 
 _NO_PUNCTUATION = str.maketrans("", "", " \t\n_.()[]-")
 

@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline
-from nearwise.runtime.threads import run_each
-from nearwise.runtime.vectors import item, maximum, minimum, prefetch
-from nearwise.search.dealing import deal
-from nearwise.search.ragged import starts_of
+from nearwise.runtime import inline, item, maximum, minimum, prefetch, run_each
+from nearwise.search import counting_sort, starts_of
 from nearwise.voting.shares import Poll
 
-_ROWS_PER_PILE, _MOST_PILES = 1 << 15, 1 << 10
+_ROWS_PER_BUCKET, _MOST_BUCKETS = 1 << 15, 1 << 10
 
 
 class Bundles(NamedTuple):
@@ -42,17 +39,19 @@ def bundle(
     count = len(first)
     if not count:
         return NO_BUNDLES
-    # Whole sets go to each pile, in order, so that the piles can be bundled apart and laid end to end.
-    rows, piles = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_PILE, _MOST_PILES)
+    # Whole sets go to each bucket, in order, so that the buckets can be bundled apart and laid end to end.
+    rows, buckets = np.arange(count, dtype=np.int32), min(1 + count // _ROWS_PER_BUCKET, _MOST_BUCKETS)
     ranks = np.cumsum(first == rows)
-    pile_of = ((ranks - 1) * piles // ranks[-1]).astype(np.uint16)
-    edges = deal(rows, lambda some, out: np.copyto(out, pile_of[first[some]]), piles, 5.0, threads)
+    bucket_of = ((ranks - 1) * buckets // ranks[-1]).astype(np.uint16)
+    edges = counting_sort(
+        rows, lambda some, out: np.copyto(out, bucket_of[first[some]]), buckets, 5.0, threads
+    )
 
-    def bundle_pile(pile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        weighed = weights[pile] if len(weights) else np.ones(len(pile))
-        return _bundle(first[pile], values[pile], weighed, averaged)
+    def bundle_bucket(bucket: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        weighed = weights[bucket] if len(weights) else np.ones(len(bucket))
+        return _bundle(first[bucket], values[bucket], weighed, averaged)
 
-    parts = run_each(bundle_pile, list(filter(len, np.split(rows, edges[1:-1]))), threads)
+    parts = run_each(bundle_bucket, list(filter(len, np.split(rows, edges[1:-1]))), threads)
     owners, bundled, totals = map(np.concatenate, zip(*parts))
     return Bundles(starts_of(np.bincount(owners, minlength=count)), bundled, totals, averaged)
 
@@ -92,7 +91,7 @@ def _without(bundles: Bundles, value: float, weight: float, own: tuple[float, fl
     return value, maximum(rest, 0.0) if value == own_value or bundles.is_averaged else weight
 
 
-class Box(NamedTuple):
+class BallotBox(NamedTuple):
     """Room for the ballots cast for one query, nearest first."""
 
     values: np.ndarray
@@ -100,13 +99,13 @@ class Box(NamedTuple):
     distances: np.ndarray
 
 
-def new_box(poll: Poll, ballots: Ballots) -> Box:
+def new_box(poll: Poll, ballots: Ballots) -> BallotBox:
     room = len(poll.shares) + len(ballots.bundles.values)
-    return Box(np.empty(room), np.empty(room), np.empty(room))
+    return BallotBox(np.empty(room), np.empty(room), np.empty(room))
 
 
 @inline
-def _drop(box: Box, count: int, value: float, weight: float, distance: float) -> int:
+def _drop(box: BallotBox, count: int, value: float, weight: float, distance: float) -> int:
     """Put a ballot in the box, unless it weighs nothing. Returns the new count."""
     if weight == 0.0:
         return count
@@ -116,7 +115,7 @@ def _drop(box: Box, count: int, value: float, weight: float, distance: float) ->
 
 
 @inline
-def cast(poll: Poll, query: int, ballots: Ballots, box: Box) -> int:
+def cast(poll: Poll, query: int, ballots: Ballots, box: BallotBox) -> int:
     """Put a query's ballots in the box, each weighted by its row's share. Returns how many there are."""
     bundles, first, count = ballots.bundles, poll.found.starts[query], 0
     ahead = minimum(query + 2, len(poll.voters) - 1)  # targets lie far apart in memory: ask early

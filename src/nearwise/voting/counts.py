@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, kernel, to_int
-from nearwise.runtime.vectors import item, maximum, minimum
-from nearwise.search.driver import TIE_TOLERANCE
-from nearwise.voting.ballots import Ballots, Box, cast, row_ballot
+from nearwise.runtime import inline, item, kernel, maximum, minimum, to_int
+from nearwise.search import TIE_TOLERANCE
+from nearwise.voting.ballots import BallotBox, Ballots, cast, row_ballot
 from nearwise.voting.shares import Poll
 
 NO_WINNER = -1
@@ -21,7 +20,7 @@ class Classes(NamedTuple):
 
 
 @inline
-def _add_up(box: Box, count: int, totals: np.ndarray) -> int:
+def _add_up(box: BallotBox, count: int, totals: np.ndarray) -> int:
     """Add the ballots to `totals`, and leave in the box only the nearest of each class. Returns how many."""
     candidates = 0
     for ballot in range(count):
@@ -35,7 +34,7 @@ def _add_up(box: Box, count: int, totals: np.ndarray) -> int:
 
 
 @inline
-def _winner(box: Box, candidates: int, totals: np.ndarray, lead: float, nearest_wins: bool) -> int:
+def _winner(box: BallotBox, candidates: int, totals: np.ndarray, lead: float, nearest_wins: bool) -> int:
     """The class with most votes. Totals that only rounding keeps from the lead are raised to it."""
     winner, within = len(totals), np.inf
     for candidate in range(candidates):
@@ -64,7 +63,7 @@ def elect(
     poll: Poll,
     ballots: Ballots,
     classes: Classes,
-    box: Box,
+    box: BallotBox,
     totals: np.ndarray,
     winners: np.ndarray,
     probabilities: np.ndarray,
@@ -107,7 +106,7 @@ def _add(total: tuple[float, float], value: float) -> tuple[float, float]:
 
 
 @inline
-def _first_reaching(box: Box, count: int, target: float) -> float:
+def _first_reaching(box: BallotBox, count: int, target: float) -> float:
     """The least value such that the ballots up to it weigh `target` or more."""
     too_low, best = -np.inf, np.inf
     while True:
@@ -127,7 +126,7 @@ def _first_reaching(box: Box, count: int, target: float) -> float:
 
 
 @kernel
-def summarise(poll: Poll, ballots: Ballots, quantile: float, box: Box, results: np.ndarray) -> bool:
+def summarise(poll: Poll, ballots: Ballots, quantile: float, box: BallotBox, results: np.ndarray) -> bool:
     """Each query's weighted quantile, or its mean if `quantile` is NaN. False if one is not finite."""
     all_finite = True
     for query in range(len(results)):

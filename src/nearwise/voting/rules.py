@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.search.driver import TIE_TOLERANCE, Wanted
-from nearwise.search.ragged import Ragged, entries_of, starts_of
+from nearwise.runtime import check_count
+from nearwise.search import TIE_TOLERANCE, Ragged, Wanted, entries_of, starts_of
 from nearwise.voting.shares import Poll, share_out
 from nearwise.voting.weights import WEIGHTINGS, call_weights
 
@@ -18,6 +18,13 @@ class Rule(NamedTuple):
     weights: Any
     share_ties: bool = True
     radius: Any = np.inf
+
+    @classmethod
+    def nearest(cls, n_neighbors: Any, weights: Any, ties: str) -> "Rule":
+        """From a user's settings."""
+        if type(n_neighbors) is not int or n_neighbors < 1:
+            check_count(n_neighbors, "n_neighbors")
+        return cls(int(n_neighbors), weights, ties == "share")
 
     def wanted(self) -> Wanted:
         """What a search must find. Twins can vote as one only if they all get the same share."""

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearwise.runtime.jit import inline, kernel
-from nearwise.runtime.vectors import item, minimum
-from nearwise.search.driver import TIE_TOLERANCE, Found
+from nearwise.runtime import inline, item, kernel, minimum
+from nearwise.search import TIE_TOLERANCE, Found
 from nearwise.voting.weights import weight
 
 NO_ROWS = np.empty(0, np.int64)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nearwise.runtime.jit import inline
+from nearwise.runtime import inline
 
 WEIGHTINGS = ("uniform", "distance", "inverse_square", "gaussian", "triangular", "epanechnikov")
 _UNIFORM, _DISTANCE, _INVERSE_SQUARE, _GAUSSIAN, _TRIANGULAR, _EPANECHNIKOV = range(len(WEIGHTINGS))

@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,27 +10,16 @@ import polars as pl
 from nearwise import report
 from nearwise.cli import files, terminal
 from nearwise.cli.binding import Binding, bind, read_inputs
-from nearwise.cli.columns import as_series, read_column
-from nearwise.cli.errors import Problem
+from nearwise.cli.columns import read_column
 from nearwise.cli.options import Evaluate, Reading
 from nearwise.cli.predictor import Predictor, check_coverage
-from nearwise.cli.tables.names import find_column
-from nearwise.cli.tables.table import Batch
 from nearwise.cli.terminal import heading, say, say_table
-from nearwise.report import words
-from nearwise.report.scores import ClassScores, NumberScores, score_classes, score_numbers
-from nearwise.runtime.text import counted, listed, quoted, shortened
-from nearwise.tables.categories import Levels
-from nearwise.tables.cells import CATEGORY, NUMBER
+from nearwise.evaluation import ClassScores, NumberScores, Predictions, words
+from nearwise.runtime import counted, listed, quoted, replacing, shortened
+from nearwise.tables import CATEGORY, NUMBER, Levels
+from nearwise.tables.io import Chunk, InputError, find_column
 
 _MOST_SHOWN, _MOST_IN_MATRIX, _MOST_IN_JSON = 50, 15, 1000
-
-
-class Tried(NamedTuple):
-    """A line for each row that has an answer, and the model's inputs if the report needs them."""
-
-    results: pl.DataFrame
-    inputs: Any
 
 
 def run(request: Evaluate, reading: Reading) -> None:
@@ -39,39 +28,43 @@ def run(request: Evaluate, reading: Reading) -> None:
     with terminal.working() as progress:
         predictor = Predictor.load(request.model, request.device)
         if request.report and not predictor.is_automatic:
-            raise Problem(
+            raise InputError(
                 "A report needs a model from `nearwise fit`, or an AutoClassifier or AutoRegressor."
             )
         names = [*predictor.names, *filter(None, [request.target])]
         with files.opened(request.table, reading, names) as table:
             target = request.target and find_column(request.target, table.columns, table.has_header)
-            binding, batches = bind(predictor, table, reading, target)
+            binding, chunks = bind(predictor, table, reading, target)
             if binding.target is None:
                 named = f" named {quoted(predictor.target)}" if predictor.target else ""
-                raise Problem(
+                raise InputError(
                     f"{table.name} has no column of answers{named}. "
                     "Name one with --target, or use `nearwise predict` if there is none."
                 )
             parts, total = [], 0
-            for batch in batches:
-                total += int((~batch.is_empty()).sum())
-                parts += _try_batch(predictor, binding, batch, request)
+            for chunk in chunks:
+                total += int((~chunk.is_empty()).sum())
+                parts += _predict_chunk(predictor, binding, chunk, request)
                 progress(f"Predicted {total:,} rows", table.fraction_read())
         if not parts:
-            raise Problem(f"{table.name} has no row with a value in {quoted(binding.target)}.")
-        results = pl.concat([part.results for part in parts])
-        scores = _scores(predictor, results)
-        warnings = _warnings(predictor, results)
+            raise InputError(f"{table.name} has no row with a value in {quoted(binding.target)}.")
+        predictions = Predictions.joined(
+            parts, pl.concat([part.rows for part in parts]) if request.report else None
+        )
+        scores, scored = predictions.scores, len(predictions.actual)
+        warnings = _unknown_classes(predictor, scores) + words.overlap(predictions)
         if request.report:
             progress("Drawing the report", None)
-            _write_report(request, predictor, pl.concat([part.inputs for part in parts]), results, table.name)
+            page = report.render_predictions(predictions, Path(table.name).name, request.coverage)
+            with replacing(request.report) as temporary:
+                temporary.write_text(page, "utf-8")
 
     if request.json:
-        terminal.say_json(_facts(scores, results, total, request.coverage) | {"warnings": warnings})
+        terminal.say_json(_facts(predictions, total, request.coverage) | {"warnings": warnings})
         return
-    say(f"Scored {counted(results.height, 'row')} of {table.name} on {quoted(binding.target)}.")
-    if total > results.height:
-        say(f"Left out {counted(total - results.height, 'row')} with no target.")
+    say(f"Scored {counted(scored, 'row')} of {table.name} on {quoted(binding.target)}.")
+    if total > scored:
+        say(f"Left out {counted(total - scored, 'row')} with no target.")
     for warning in warnings:
         say(f"Warning: {warning}")
     heading("Scores")
@@ -80,82 +73,45 @@ def run(request: Evaluate, reading: Reading) -> None:
         _tell_classes(scores)
 
 
-def _try_batch(predictor: Predictor, binding: Binding, batch: Batch, request: Evaluate) -> list[Tried]:
+def _predict_chunk(
+    predictor: Predictor, binding: Binding, chunk: Chunk, request: Evaluate
+) -> list[Predictions]:
+    """For the rows that have an answer, if there are any."""
     assert binding.target is not None
     answers = read_column(
-        batch, binding.target, NUMBER if predictor.classes is None else CATEGORY, binding.spelling
+        chunk, binding.target, NUMBER if predictor.classes is None else CATEGORY, binding.spelling
     )
     if predictor.classes is not None:
         known, keep_case = Levels(predictor.labels), predictor.source.get("keep_case", False)
         answers = answers.relabelled(CATEGORY, [known.spelled(label, keep_case) for label in answers.labels])
-    actual = as_series(answers, binding.target)
-    batch = batch.where(actual.is_not_null())
-    if batch.cells.is_empty():
+        classes = dict(zip(predictor.labels, predictor.classes.tolist()))
+        answers = answers._replace(labels=[classes.get(label, label) for label in answers.labels])
+    has_answer = ~np.isnan(answers.values)
+    if not has_answer.any():
         return []
-    inputs = read_inputs(predictor, binding, batch)
-    outcome = predictor.assess(inputs, request.coverage)
-    results = {"row": batch.rows, "actual": actual.drop_nulls(), "predicted": outcome.prediction}
-    if predictor.classes is not None:
-        results["predicted"] = pl.Series(predictor.labels).gather(predictor.class_codes(outcome.prediction))
-    if outcome.interval is not None:
-        results["lower"], results["upper"] = outcome.interval.T
-    if predictor.is_automatic:
-        results["is_seen"] = predictor.model.is_training_row(inputs)
-    return [Tried(pl.DataFrame(results), inputs if request.report else None)]
+    chunk = chunk.where(has_answer)
+    inputs, actual = read_inputs(predictor, binding, chunk), answers.raw()[has_answer]
+    part = Predictions.of(predictor.model, inputs, actual, request.coverage, chunk.rows)
+    return [part if request.report else dataclasses.replace(part, rows=None)]
 
 
-def _scores(predictor: Predictor, results: pl.DataFrame) -> ClassScores | NumberScores:
-    actual, predicted = results["actual"].to_numpy(), results["predicted"].to_numpy()
-    if predictor.classes is not None:
-        return score_classes(actual, predicted, predictor.labels)
-    return score_numbers(
-        actual, predicted, results["lower", "upper"].to_numpy() if "lower" in results else None
-    )
+def _unknown_classes(predictor: Predictor, scores: ClassScores | NumberScores) -> list[str]:
+    if not isinstance(scores, ClassScores) or not (unknown := scores.classes[len(predictor.labels) :]):
+        return []
+    names, rows = listed([quoted(each.label) for each in unknown]), sum(each.rows for each in unknown)
+    if rows == len(scores.actual):
+        raise InputError(
+            f"None of the answers ({names}) is one of the model's classes: {listed(predictor.labels)}."
+        )
+    return [f"The model never saw {names}, and so gets {counted(rows, 'row')} wrong."]
 
 
-def _warnings(predictor: Predictor, results: pl.DataFrame) -> list[str]:
-    warnings = []
-    if predictor.classes is not None:
-        strange = results["actual"].filter(~results["actual"].is_in(predictor.labels))
-        names = listed([quoted(label) for label in strange.unique(maintain_order=True)])
-        if len(strange) == results.height:
-            raise Problem(
-                f"None of the answers ({names}) is one of the model's classes: {listed(predictor.labels)}."
-            )
-        if len(strange):
-            warnings.append(f"The model never saw {names}, and so gets {counted(len(strange), 'row')} wrong.")
-    if "is_seen" in results and results["is_seen"].any():
-        new = results.filter(~results["is_seen"])
-        rest = _scores(predictor, new) if new.height else None
-        warnings.append(words.overlap(predictor.model, results.height - new.height, results.height, rest))
-    return warnings
-
-
-def _write_report(
-    request: Evaluate, predictor: Predictor, inputs: pl.DataFrame, results: pl.DataFrame, source: str
-) -> None:
-    actual = results["actual"].to_numpy()
-    if predictor.classes is not None:
-        known = dict(zip(predictor.labels, predictor.classes.tolist()))
-        actual = np.array([known.get(label, label) for label in actual], object)
-    report.write_report(
-        predictor.model,
-        str(request.report),
-        inputs,
-        actual,
-        source=Path(source).name,
-        coverage=request.coverage,
-        row_numbers=results["row"].to_numpy(),
-    )
-
-
-def _facts(
-    scores: ClassScores | NumberScores, results: pl.DataFrame, total: int, coverage: float
-) -> dict[str, Any]:
+def _facts(predictions: Predictions, total: int, coverage: float) -> dict[str, Any]:
+    scores, scored, is_seen = predictions.scores, len(predictions.actual), predictions.is_seen
     facts = {
-        "rows": results.height,
-        "dropped_rows": total - results.height,
-        "training_rows": results["is_seen"].sum() if "is_seen" in results else None,
+        "rows": scored,
+        "dropped_rows": total - scored,
+        "training_rows": None if is_seen is None else is_seen.sum(),
     }
     if isinstance(scores, NumberScores):
         return {"task": "regression", **facts, **dataclasses.asdict(scores), "stated_coverage": coverage}
@@ -166,7 +122,7 @@ def _facts(
         "accuracy": scores.accuracy,
         "balanced_accuracy": scores.balanced_accuracy,
         "baseline_accuracy": scores.baseline,
-        "classes": [each._asdict() for each in scores.classes],
+        "classes": [each._replace(label=str(each.label))._asdict() for each in scores.classes],
         "confusion_matrix": scores.confusion(_MOST_IN_JSON)[1] if has_matrix else None,
     }
 

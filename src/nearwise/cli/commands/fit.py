@@ -7,27 +7,25 @@ from typing import Any
 
 import nearwise
 from nearwise import report
-from nearwise.cli import files, process, terminal
-from nearwise.cli.errors import Problem
+from nearwise.cli import files, terminal
 from nearwise.cli.options import Fit, Reading
 from nearwise.cli.terminal import heading, say, say_table
 from nearwise.cli.training import Training, read_training
-from nearwise.report import words
-from nearwise.runtime.files import replacing
-from nearwise.runtime.text import counted, listed, quoted
-from nearwise.tables.spelling import MISSING_WORDS, SOURCE
+from nearwise.evaluation import words
+from nearwise.runtime import counted, listed, quoted, replacing
+from nearwise.tables import MISSING_WORDS, SOURCE
+from nearwise.tables.io import InputError
 
 
 def run(request: Fit, reading: Reading) -> None:
     name = "model" if request.table == "-" else Path(request.table).name
     output = request.output or f"{Path(name.removesuffix('.gz')).stem}.nearwise"
     if "-" in (output, request.report):
-        raise Problem("A model or a report goes to a file, not to standard output. Give it a name.")
+        raise InputError("A model or a report goes to a file, not to standard output. Give it a name.")
     files.check_outputs([output, request.report], [request.table])
     with files.opened(request.table, reading, [request.target]) as table:
         training = read_training(table, request, files.stated_spelling(reading))
 
-    process.import_scikit_learn()
     with terminal.working() as progress:
         model = _unfitted(request, training, progress).fit(training.frame, training.targets)
         model.set_params(progress=None).metadata_[SOURCE] = training.source
@@ -50,7 +48,7 @@ def run(request: Fit, reading: Reading) -> None:
 def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> Any:
     roles, rows = training.roles, training.frame.height
     if request.k and request.k > rows:
-        raise Problem(
+        raise InputError(
             f"--k {request.k} asks for more neighbours than there are: the table has {counted(rows, 'row')}."
         )
     pins = {
@@ -63,7 +61,7 @@ def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> 
     if request.pca is not None:
         settings["pca"] = request.pca or None
     if request.balanced and training.task != "classification":
-        raise Problem(
+        raise InputError(
             "--balanced is for classes, and this is regression. Pass --task classification if it is not."
         )
     if request.balanced:
@@ -145,9 +143,7 @@ def _tell(model: Any, training: Training, source: str) -> None:
         for column, importance in zip(model.columns_, model.feature_importances_)
     ]
     say_table([("name", "matters", "read as"), *lines], right=[1])
-    from nearwise.auto.summary import ids_kept
-
-    if kept := ids_kept(model):
+    if kept := words.ids_kept(model):
         say(f"  {kept}")
 
     heading("Chosen")

@@ -12,10 +12,9 @@ from nearwise.cli import files, terminal
 from nearwise.cli.binding import Binding, bind, read_inputs
 from nearwise.cli.options import Predict, Reading
 from nearwise.cli.predictor import Predictor, check_coverage
-from nearwise.cli.tables.names import made_distinct
-from nearwise.cli.tables.table import Batch
-from nearwise.cli.tables.writing import output_format, write_table
-from nearwise.runtime.text import counted, quoted
+from nearwise.evaluation import assess
+from nearwise.runtime import counted, quoted
+from nearwise.tables.io import Chunk, made_distinct, output_format, write_table
 
 
 def run(request: Predict, reading: Reading) -> None:
@@ -27,7 +26,7 @@ def run(request: Predict, reading: Reading) -> None:
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal rows, unusual, is_unbounded
-        for frame in _predicted(request, predictor, binding, batches):
+        for frame in _predicted(request, predictor, binding, chunks):
             rows += frame.height
             if predictor.is_automatic:  # the last columns are `upper` and `unusual`
                 unusual += int(frame[:, -1].sum())
@@ -43,7 +42,7 @@ def run(request: Predict, reading: Reading) -> None:
     with terminal.working(with_bar=output is not None or not sys.stdout.isatty()) as progress:
         predictor = Predictor.load(request.model, request.device)
         with files.opened(request.table, reading, predictor.names) as table:
-            binding, batches = bind(predictor, table, reading)
+            binding, chunks = bind(predictor, table, reading)
             write_table(frames(), output, form)
 
     if output is not None:
@@ -59,26 +58,26 @@ def run(request: Predict, reading: Reading) -> None:
 
 
 def _predicted(
-    request: Predict, predictor: Predictor, binding: Binding, batches: Iterator[Batch]
+    request: Predict, predictor: Predictor, binding: Binding, chunks: Iterator[Chunk]
 ) -> Iterator[pl.DataFrame]:
     work = functools.partial(
-        predict_batch, predictor, binding, coverage=request.coverage, each_class=request.probabilities
+        predict_chunk, predictor, binding, coverage=request.coverage, each_class=request.probabilities
     )
     if request.scheduler is None:
-        return map(work, batches)
-    from nearwise.distributed.broadcast import map_at
+        return map(work, chunks)
+    from nearwise.distributed import map_at
 
-    return map_at(request.scheduler, work, batches)
+    return map_at(request.scheduler, work, chunks)
 
 
-def predict_batch(
-    predictor: Predictor, binding: Binding, batch: Batch, coverage: float = 0.9, each_class: bool = False
+def predict_chunk(
+    predictor: Predictor, binding: Binding, chunk: Chunk, coverage: float = 0.9, each_class: bool = False
 ) -> pl.DataFrame:
-    """The batch's cells, then the predictions. It keeps no state, so batches can go to other processes."""
-    if batch.cells.is_empty():
-        outcome = predictor.no_outcome()
+    """The chunk's cells, then the predictions. It keeps no state, so chunks can go to other processes."""
+    if chunk.cells.is_empty():
+        outcome = predictor.no_assessment()
     else:
-        outcome = predictor.assess(read_inputs(predictor, binding, batch), coverage)
+        outcome = assess(predictor.model, read_inputs(predictor, binding, chunk), coverage)
     added: dict[str, Any] = {"prediction": outcome.prediction}
     if outcome.probabilities is not None:
         labels = pl.Series(predictor.model.classes_.tolist())
@@ -93,7 +92,7 @@ def predict_batch(
             }
     if outcome.interval is not None:
         added["lower"], added["upper"] = outcome.interval.T
-    if outcome.is_unusual is not None:
-        added["unusual"] = outcome.is_unusual
-    names = made_distinct(list(added), taken=batch.cells.columns)
-    return batch.cells.hstack([pl.Series(name, values) for name, values in zip(names, added.values())])
+    if outcome.is_far is not None:
+        added["unusual"] = outcome.is_far | outcome.is_empty
+    names = made_distinct(list(added), taken=chunk.cells.columns)
+    return chunk.cells.hstack([pl.Series(name, values) for name, values in zip(names, added.values())])

@@ -1,0 +1,1 @@
+"""What a model says of itself: its score, intervals, far rows, importances, warnings and explanations."""

@@ -1,0 +1,1 @@
+"""What to try, choosing among it on held-out rows, and scoring that choice on others."""

@@ -1,0 +1,156 @@
+"""Figures and findings in words, the same for the page and the terminal."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nearwise.evaluation.predictions import Predictions
+from nearwise.evaluation.scores import ClassFigures, ClassScores, NumberScores
+from nearwise.tables import SOURCE
+
+CLASS_HEADINGS = ("class", "rows", "precision", "recall", "F1")
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    return "-" if math.isnan(share) else f"{share:.{decimals}%}"
+
+
+def figure(number: float) -> str:
+    """Three significant digits, and no fewer than two decimals: 0.507, 1.12, 100.00."""
+    if math.isnan(number):
+        return "-"
+    if number and not 1e-4 <= abs(number) < 1e15:
+        return f"{number:.3g}"
+    decimals = 2 - math.floor(math.log10(abs(number))) if number else 2
+    return f"{number + 0.0:.{max(decimals, 2)}f}"
+
+
+def amount(number: Any) -> str:
+    """As `figure`, but a large number is rounded for reading: 15,150."""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else figure(number)
+
+
+def value(cell: Any) -> str:
+    """A cell of a table, or a label."""
+    if cell is None or cell != cell:
+        return "(empty)"
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell).removesuffix("T00:00:00")
+
+
+def choice_line(choice: Any) -> str:
+    return (
+        str(choice)
+        if math.isclose(choice.weight, 1)
+        else f"{percent(choice.weight, 0)} of the vote: {choice}"
+    )
+
+
+def estimate(model: Any) -> str:
+    score, error, baseline = model.estimated_score_, model.estimated_score_error_, model.baseline_score_
+    if math.isnan(score):
+        return "There are too few rows to estimate a score."
+    if hasattr(model, "classes_"):
+        return (
+            f"Accuracy {percent(score)} (give or take {100 * error:.1f} points) on rows that no choice has "
+            f"seen, against {percent(baseline)} for always guessing the commonest class. "
+            f"{balanced_estimate(model)}"
+        ).rstrip()
+    return (
+        f"R² {score:.3f} (give or take {error:.3f}) on rows that no choice has seen, "
+        f"against {baseline:z.3f} for always guessing the mean."
+    )
+
+
+def figures(scores: ClassScores | NumberScores, coverage: float) -> list[tuple[str, str, str]]:
+    """A name, a figure and what it means, for each overall score."""
+    if isinstance(scores, ClassScores):
+        return [
+            ("Accuracy", percent(scores.accuracy), "of rows are predicted right"),
+            ("Balanced accuracy", percent(scores.balanced_accuracy), "if each class counts the same"),
+            ("Baseline", percent(scores.baseline), "by guessing the commonest class"),
+        ]
+    lines = [
+        ("RMSE", amount(scores.rmse), f"against {amount(scores.baseline_rmse)} by always guessing the mean"),
+        ("MAE", amount(scores.mae), "is the average miss"),
+        (
+            "R²",
+            "-" if math.isnan(scores.r2) else f"{scores.r2:z.3f}",
+            "where 1 is perfect and 0 is guessing the mean",
+        ),
+    ]
+    if scores.coverage is not None:
+        width = amount(scores.interval_width)
+        meaning = f"of true values lie in the {coverage * 100:g}% intervals, {width} wide on average"
+        lines.append(("Interval coverage", percent(scores.coverage), meaning))
+    return lines
+
+
+def class_figures(each: ClassFigures) -> tuple[str, ...]:
+    return (
+        value(each.label),
+        f"{each.rows:,}",
+        percent(each.precision),
+        percent(each.recall),
+        percent(each.f1),
+    )
+
+
+def overlap(predictions: Predictions) -> list[str]:
+    """A warning, if some of the rows are training rows."""
+    is_seen = predictions.is_seen
+    if is_seen is None or not is_seen.any():
+        return []
+    if is_seen.all():
+        return [
+            "These are the training rows, and each is its own nearest neighbour, "
+            f"so the scores flatter the model. Trust its own estimate. {estimate(predictions.model)}"
+        ]
+    seen, total, (name, score, _) = (
+        is_seen.sum(),
+        len(is_seen),
+        figures(predictions.scores_among(~is_seen), 0)[0],
+    )
+    return [
+        f"{seen:,} of these {total:,} rows {'is' if seen == 1 else 'are'} also among the training rows, "
+        f"which can flatter the model. {name} on the other {total - seen:,} is {score}."
+    ]
+
+
+def row_number(model: Any, position: int) -> int:
+    """A training row's number in its table, from 1, counting the rows that `nearwise fit` dropped."""
+    numbers = getattr(model, "metadata_", {}).get(SOURCE, {}).get("rows")
+    return position + 1 if numbers is None else int(numbers[position])
+
+
+def id_heading(model: Any) -> str:
+    return getattr(model, "id_column_", None) or "row"
+
+
+def row_name(model: Any, neighbour: Any) -> str:
+    return (
+        value(neighbour.id)
+        if getattr(model, "id_column_", None)
+        else str(row_number(model, neighbour.position))
+    )
+
+
+def ids_kept(model: Any) -> str:
+    """Says what a model holds of its rows beyond the columns in use, if anything."""
+    if model.id_column_ is not None:
+        return f"The values of {model.id_column_!r} are kept in the model, to name rows."
+    is_labelled = not np.array_equal(model.training_ids_, np.arange(model.n_samples_fit_))
+    return "The frame's index is kept in the model, to name rows." if is_labelled else ""
+
+
+def balanced_estimate(model: Any) -> str:
+    """With class weights, plain accuracy is not what the model aims at."""
+    _, targets, predictions = model.held_out_
+    if getattr(model, "class_weight", None) is None or not len(targets):
+        return ""
+    classes = np.unique(targets, return_inverse=True)[1]
+    recalls = np.bincount(classes, targets == predictions) / np.bincount(classes)
+    return (
+        f"If each class counts the same, it is right for {recalls.mean():.1%}, "
+        f"against {1 / len(recalls):.1%} for always guessing one class."
+    )

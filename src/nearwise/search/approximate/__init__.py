@@ -1,6 +1,0 @@
-"""``algorithm="approximate"``: faiss nominates rows where that is faster, and may miss some."""
-
-from nearwise.search.approximate.clusters import load_faiss
-from nearwise.search.approximate.tuning import FEWEST_ROWS, Request, Tuner
-
-__all__ = ["FEWEST_ROWS", "Request", "Tuner", "load_faiss"]
