@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearwise.metrics import Metric
+from nearwise.metrics import Metric, definition_of
 from nearwise.search import (
     Engine,
     Piece,
@@ -94,7 +94,11 @@ class Union(Snapshot):
         width = int(rows.max(initial=0)) + 1
         self.queries = sparse.csr_array((distances, rows, starts), (count, width))
         super().__init__(
-            np.empty((width, 0)), None, Metric(metric, {}), Settings(metric, None, None, "brute"), 1
+            np.empty((width, 0)),
+            None,
+            Metric(metric, {}, definition_of(metric)),
+            Settings(metric, None, None, "brute"),
+            1,
         )
 
     def engines(self, *work: Any) -> list[Engine]:

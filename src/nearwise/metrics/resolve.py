@@ -23,11 +23,8 @@ class Metric(NamedTuple):
 
     name: Any  # or a function of two rows, or a `DistanceMetric`
     params: Params
+    definition: Definition
     formula: Formula | None = None
-
-    @property
-    def definition(self) -> Definition:
-        return definition_of(self.name)
 
     def tile(self, queries: Any, rows: Any) -> np.ndarray:
         """The distance from each query to each row, both `unpacked`. NaN means that the pair has none."""
@@ -50,7 +47,7 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
     if name == "pyfunc":
         name = params.pop("func", None)
     if callable(name) or is_distance_object(name):
-        return Metric(name, params)
+        return Metric(name, params, _CALLABLE)
     if (definition := definition_of(name)) is _CALLABLE:
         hint = did_you_mean(str(name), _BY_NAME) or f" Choose from {', '.join(sorted(_BY_NAME))}."
         raise ValueError(f"Unknown metric {name!r}.{hint}")
@@ -61,14 +58,14 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
             raise ValueError(f"The {definition.name} metric needs a p greater than 0, not {p!r}.")
         definition = _BY_NAME[NAMED_POWERS[p]] if p in NAMED_POWERS else definition._replace(p=float(p))
     if definition.distance is None:
-        return Metric(definition.name, params)
+        return Metric(definition.name, params, definition)
 
     if unknown := sorted(set(params) - set(definition.parameters)):
         raise ValueError(f"The {definition.name} metric takes no parameter {unknown[0]!r}.")
     params = {key: np.array(value, dtype=np.float64) for key, value in params.items()}
     if "p" in definition.parameters:
         params["p"] = definition.p
-    return Metric(definition.name, params, _formula(definition, params, columns))
+    return Metric(definition.name, params, definition, _formula(definition, params, columns))
 
 
 def _formula(definition: Definition, params: Params, columns: int) -> Formula | None:

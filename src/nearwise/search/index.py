@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from nearwise.runtime import count_threads
 from nearwise.search.lists import nearest, within
 from nearwise.search.planner import Settings
+from nearwise.search.single import QUICK
 from nearwise.search.store import RowStore
 from nearwise.storage import Saveable
 
@@ -96,7 +97,9 @@ class Index(Saveable):
         """
         if not isinstance(k, numbers.Integral) or isinstance(k, bool) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}.")
-        threads = count_threads(self.n_jobs)
+        # Reading the limits on threads would be a good part of such a search.
+        is_quick = getattr(Q, "shape", ())[:1] == (1,) and self._store.snapshot.is_quicker_than(QUICK, k)
+        threads = 1 if is_quick else count_threads(self.n_jobs)
         snapshot, queries = self._store.prepare(Q, "Q", int(k), threads)
         if k > snapshot.count:
             raise ValueError(f"Cannot find k = {k} neighbours among {snapshot.count} rows.")
