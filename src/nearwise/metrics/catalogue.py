@@ -34,13 +34,17 @@ class Definition(NamedTuple):
     name: str
     aliases: tuple[str, ...] = ()
 
-    # An `inline` function of a `Formula` and a `Pair`. It must add in a fixed order.
+    # An `inline` function of a `Formula` and a `Pair`. It must add in a fixed order. There are
+    # ``len(pair.scales)`` columns, and `difference_at` gives the row less the query in one, scaled.
     distance: Any = None
-    # Where engines bound the distance from below. The default holds if it is at least the p-norm.
+    # Makes the lower bound, from the formula, the rows and a number of threads. The default holds if the
+    # distance is at least the p-norm of the differences; ``Space(points, norm, c)`` if it is at least that
+    # norm over c; and a `DerivedSpace` if it is at least the Euclidean distance between derived points.
     space: Callable[[Formula, Points, int], Space] = norm_space
-    p: float = 2.0  # also the power of the differences that the weights `w` multiply
-    # SQUARES or MAGNITUDES, if the distance follows from that sum alone. The scorer then has a short way and
-    # sparse rows an engine. SQUARES also brings the GPU and approximate engines.
+    p: float = 2.0  # of the default `space`, and the power of the differences that the weights `w` multiply
+    # SQUARES or MAGNITUDES, only if the distance is the Euclidean or Manhattan norm itself, as the next two
+    # fields modify it: the scorer then computes that in place of `distance`. Sparse rows get an engine, and
+    # SQUARES also brings the GPU and approximate engines.
     norm: int = NO_NORM
     is_squared: bool = False  # the distance is the sum of squares, not its root
     is_unit: bool = False  # rows are scaled to unit length first, and the sum is halved
@@ -54,10 +58,9 @@ class Definition(NamedTuple):
 
     # What it takes. Only "numbers" may be centred and scaled; the others are "raw", "bits" and "angles".
     values: str = "numbers"
-    check: Callable[[Any, str], None] | None = (
-        None  # of rows and their name: refuses or warns of wrong values
-    )
-    columns: int | None = None
+    # Is given rows and their name, and refuses or warns of wrong values.
+    check: Callable[[Any, str], None] | None = None
+    columns: int | None = None  # if it takes just so many
     allows_nan: bool = False
     allows_sparse: bool = True
     allows_trees: bool = True  # as an estimator's `algorithm`, in keeping with scikit-learn

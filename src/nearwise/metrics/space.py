@@ -105,7 +105,10 @@ def reach(probes: Probes, query: int, bound: float) -> float:
 
 
 class Space:
-    """The space of metrics that are a norm of the rows themselves, scaled."""
+    """The space of metrics that are bounded by a norm of the rows themselves, scaled.
+
+    The `norm` of two points' difference is at most `stretch` times their distance or, if `rooted`, its root.
+    """
 
     def __init__(self, points: Points, norm: int, stretch: float, rooted: bool = False) -> None:
         self.norm, self._rooted = norm, rooted
@@ -182,7 +185,11 @@ def _zoom(points: Points) -> float:
 
 
 class DerivedSpace(Space):
-    """A Euclidean space whose points are computed from the rows once, and stored."""
+    """A Euclidean space whose points are computed from the rows once, and stored.
+
+    No two points may be farther apart than their rows. A subclass takes the arguments of `Definition.space`,
+    and overrides both `_derive` and `_transform`, which must derive the queries' points in the same way.
+    """
 
     def __init__(self, rows: np.ndarray, columns: int, threads: int) -> None:
         values = allocate((len(rows), columns), np.float64, like=rows)
@@ -195,6 +202,7 @@ class DerivedSpace(Space):
         self.holds_rows = False
 
     def _derive(self, rows: np.ndarray) -> np.ndarray:
+        """The points of some float64 rows, with `columns` coordinates each."""
         raise NotImplementedError
 
     def query_points(self, queries: np.ndarray, scales: np.ndarray) -> Points:
