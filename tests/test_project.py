@@ -1,7 +1,6 @@
 """Rules that hold for the project as a whole."""
 
 import ast
-import doctest
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import nearwise
+from support.docstrings import assert_examples_hold, undocumented_members
 
 SOURCE = Path(nearwise.__file__).parent
 # Each imports only from those before it.
@@ -91,7 +91,9 @@ assert not set({EXTRAS}) & set(sys.modules)
 
 @pytest.mark.parametrize("name", nearwise.__all__)
 def test_public_names_have_docstrings_whose_examples_hold(name):
-    public = getattr(nearwise, name)
-    assert public.__doc__
-    for example in doctest.DocTestFinder().find(public, globs={name: public}):
-        assert not doctest.DocTestRunner().run(example).failed
+    assert_examples_hold(getattr(nearwise, name))
+
+
+@pytest.mark.parametrize("name", nearwise.__all__)
+def test_public_methods_and_properties_have_docstrings(name):
+    assert undocumented_members(getattr(nearwise, name)) == []

@@ -50,19 +50,37 @@ def _submit(client: Client, stage: str, function: Any, *arguments: Any, home: st
 def predict(model: Any, X: Any, method: str = "predict", **options: Any) -> Any:
     """Apply a fitted model to each partition of a Dask array or data frame, lazily.
 
-    Each worker gets the model once, and builds its index once.
+    Each worker of the current client gets the model once in a computation. One row is predicted straight
+    away, to learn the type of the result.
 
     Parameters
     ----------
-    model : any fitted model of one machine, automatic ones included
-    X : Dask array or data frame
-    method : str
+    model : fitted estimator
+        Any model of one machine, automatic ones included. It must fit in each worker's memory.
+    X : Dask array or data frame of shape (queries, columns)
+        The queries.
+    method : str, default="predict"
         Any method that gives one array with an entry for each row, such as "predict_proba" or
-        "predict_interval". It is passed the `options`.
+        "predict_interval".
+    **options
+        Keywords for that method.
 
     Returns
     -------
-    A Dask array for an array. For a data frame, a Dask series or data frame with the same index.
+    Dask array, series or data frame
+        An array for an array. For a data frame, a series named "prediction" or a data frame, with the
+        same index. The columns of "predict_proba" are named by the classes.
+
+    Examples
+    --------
+    With a `dask.distributed.Client` open:
+
+    >>> import dask.array as da
+    >>> X = da.arange(100, chunks=25).reshape(-1, 1)
+    >>> import nearwise
+    >>> model = nearwise.KNeighborsClassifier(1).fit([[0], [99]], ["low", "high"])
+    >>> predict(model, X)[48:52].compute().tolist()
+    ['low', 'low', 'high', 'high']
     """
     if not isinstance(X, da.Array | dd.DataFrame):
         raise TypeError(

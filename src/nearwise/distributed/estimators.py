@@ -41,9 +41,22 @@ class _Sharded(BaseEstimator):
         return "_rows" in vars(self)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Read the rows `X`, their targets `y` and their weights onto the current client's workers.
+        """Read the rows, their targets and their weights onto the current client's workers.
 
         The three are matched by position, and need not be partitioned alike.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (rows, columns)
+            The training rows, all numbers.
+        y : Dask collection or array of shape (rows,) or (rows, outputs)
+            Their labels for a classifier, or their values for a regressor.
+        sample_weight : Dask collection or array of shape (rows,), float or None, default=None
+            Multiplies each row's vote. A row of weight 0 is absent.
+
+        Returns
+        -------
+        self
         """
         for name in ("_rows", "feature_names_in_"):
             self.__dict__.pop(name, None)
@@ -80,14 +93,42 @@ class _Sharded(BaseEstimator):
         raise NotImplementedError
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances and ids of each query's nearest training rows, ordered by distance and then id."""
+        """Find each query's nearest training rows.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries. Dask queries give Dask arrays, whose computation starts at once. Others give NumPy's.
+        n_neighbors : int or None, default=None
+            How many to find for each query. None is the model's own number.
+        return_distance : bool, default=True
+            With False, only `ids` is returned.
+
+        Returns
+        -------
+        distances : array of float64, of shape (queries, n_neighbors)
+            Nearest first. Equally distant rows are in order of id.
+        ids : array of int64, of the same shape
+            The neighbours' positions among the training rows, counted through all partitions.
+        """
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         self._check_k(k)
         distances, ids = self._rows.nearest(self._rows.queries(X, "X"), int(k))
         return (distances, ids) if return_distance else ids
 
     def predict(self, X: Any) -> Any:
-        """The prediction for each row of `X`: a Dask array if `X` is a Dask collection."""
+        """Predict each query's class or value, by a vote of its nearest training rows.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries. Dask queries give Dask arrays, whose computation starts at once. Others give NumPy's.
+
+        Returns
+        -------
+        array of shape (queries,) or (queries, outputs)
+            A classifier's labels, or a regressor's values.
+        """
         return self._respond(X)[0]
 
     def _check_k(self, k: int) -> None:
@@ -153,9 +194,50 @@ def _on_rows(function: Callable[..., Any], spans: list[Span], *arguments: Any) -
 class KNeighborsClassifier(ClassifierMixin, _Sharded):
     """`nearwise.KNeighborsClassifier` for more rows than one machine holds, with the same vote.
 
-    Methods take Dask arrays and data frames and give Dask arrays, or take data in memory and give
-    NumPy arrays. `n_jobs` and `shard_size` are those of `nearwise.distributed.Index`, and the other
-    parameters those of the local class.
+    The training rows stay on the workers of the current client. The model cannot be saved or added to.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The number of neighbours that vote, k.
+    weights : str or callable, default="uniform"
+        How much a neighbour counts: "uniform", "distance", "inverse_square", "gaussian", "triangular",
+        "epanechnikov" or a function of the distances. See `nearwise.KNeighborsClassifier`.
+    ties : {"share", "first"}, default="share"
+        With "share", all rows as far away as the k-th share the remaining places equally, so the order
+        of the rows decides nothing. With "first", only the k rows that `kneighbors` lists vote.
+    tie_break : {"label", "nearest"}, default="label"
+        A split vote goes to the tied class that is first in `classes_`, or that has the nearest member.
+    class_weight : dict, list of dicts, "balanced" or None, default=None
+        Multiplies each class's votes. A dict maps labels to weights, and a list has one for each output.
+        "balanced" gives each class one over its total weight. Rows of a class of weight 0 are absent.
+    algorithm, leaf_size, metric, p, metric_params
+        As in `nearwise.KNeighborsClassifier`, except that "approximate" and "precomputed" are refused.
+    n_jobs : int or None, default=None
+        The threads of each task. None is one: a worker runs a task on each of its own threads.
+    shard_size : int or None, default=None
+        The most rows in a shard, the part that one task searches. None is as many as make 1 GiB of float64.
+
+    Attributes
+    ----------
+    classes_ : ndarray, or a list of them for several outputs
+        The labels, sorted.
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+
+    Examples
+    --------
+    With a `dask.distributed.Client` open:
+
+    >>> import dask.array as da
+    >>> X = da.arange(100, chunks=25).reshape(-1, 1)
+    >>> model = KNeighborsClassifier(3).fit(X, X[:, 0] // 50)
+    >>> model.predict([[10], [90]]).tolist()
+    [0, 1]
+    >>> model.predict_proba(X)[49].compute().round(2).tolist()
+    [0.67, 0.33]
     """
 
     tie_break: str
@@ -200,21 +282,82 @@ class KNeighborsClassifier(ClassifierMixin, _Sharded):
         return ClassVote.of(self._classes, self._totals.__getitem__, self.tie_break, with_probabilities)
 
     def predict_proba(self, X: Any) -> Any:
-        """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
+        """Give each class's share of each query's vote.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries. Dask queries give Dask arrays, whose computation starts at once. Others give NumPy's.
+
+        Returns
+        -------
+        array of shape (queries, classes), or a list of them for several outputs
+            The columns are in the order of `classes_`.
+        """
         outputs = self._respond(X, with_probabilities=True)
         return outputs if len(outputs) > 1 else outputs[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose classes are predicted right. The workers count them."""
+        """Measure accuracy, on the workers.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries.
+        y : Dask collection or array of shape (queries,) or (queries, outputs)
+            Their true targets, matched by position.
+        sample_weight : Dask collection or array of shape (queries,), float or None, default=None
+            How much each query counts.
+
+        Returns
+        -------
+        float
+            The weighted share of queries whose classes are all predicted right.
+        """
         return sums.accuracy(self._sums(sums.hits, X, y, sample_weight))
 
 
 class KNeighborsRegressor(RegressorMixin, _Sharded):
     """`nearwise.KNeighborsRegressor` for more rows than one machine holds, with the same vote.
 
-    Methods take Dask arrays and data frames and give Dask arrays, or take data in memory and give
-    NumPy arrays. `n_jobs` and `shard_size` are those of `nearwise.distributed.Index`, and the other
-    parameters those of the local class.
+    The training rows stay on the workers of the current client. The model cannot be saved or added to.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The number of neighbours that vote, k.
+    weights : str or callable, default="uniform"
+        How much a neighbour counts: "uniform", "distance", "inverse_square", "gaussian", "triangular",
+        "epanechnikov" or a function of the distances. See `nearwise.KNeighborsClassifier`.
+    ties : {"share", "first"}, default="share"
+        With "share", all rows as far away as the k-th share the remaining places equally, so the order
+        of the rows decides nothing. With "first", only the k rows that `kneighbors` lists vote.
+    statistic : "mean", "median" or a float from 0 to 1, default="mean"
+        What to predict. A float is a quantile: the least target at which the neighbours' weights add up
+        to that share, or the midpoint of two targets if the share falls exactly between them.
+    algorithm, leaf_size, metric, p, metric_params
+        As in `nearwise.KNeighborsRegressor`, except that "approximate" and "precomputed" are refused.
+    n_jobs : int or None, default=None
+        The threads of each task. None is one: a worker runs a task on each of its own threads.
+    shard_size : int or None, default=None
+        The most rows in a shard, the part that one task searches. None is as many as make 1 GiB of float64.
+
+    Attributes
+    ----------
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+
+    Examples
+    --------
+    With a `dask.distributed.Client` open:
+
+    >>> import dask.array as da
+    >>> X = da.arange(100, chunks=25).reshape(-1, 1)
+    >>> model = KNeighborsRegressor(2).fit(X, 10 * X[:, 0])
+    >>> model.predict([[4.5]])
+    array([45.])
     """
 
     statistic: Any
@@ -240,5 +383,20 @@ class KNeighborsRegressor(RegressorMixin, _Sharded):
         return ValueVote(math.prod(self._target_shape), quantile_of(self.statistic), not self._target_shape)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over the outputs. The workers add up the squares."""
+        """Measure R², on the workers.
+
+        Parameters
+        ----------
+        X : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries.
+        y : Dask collection or array of shape (queries,) or (queries, outputs)
+            Their true targets, matched by position.
+        sample_weight : Dask collection or array of shape (queries,), float or None, default=None
+            How much each query counts.
+
+        Returns
+        -------
+        float
+            The mean over the outputs. 1 is perfect, and 0 is as good as predicting the mean of `y`.
+        """
         return sums.r2(self._sums(sums.squares, X, y, sample_weight))

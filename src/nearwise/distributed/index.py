@@ -13,17 +13,42 @@ class Index:
     """`nearwise.Index` for more rows than one machine holds, with the same ids and distances.
 
     The rows are read at once, and stay on the workers of the current client while the index lives.
+    ``len(index)`` counts them. They cannot be added to, removed or saved.
 
     Parameters
     ----------
     X : Dask array or data frame of shape (rows, columns)
         The rows, whose ids are their positions, counted through all partitions from 0.
-    metric, p, algorithm, metric_params
-        As in `nearwise.Index`, but for "precomputed" and "approximate".
-    n_jobs : int or None
+    metric : str or callable, default="euclidean"
+        Any that `nearwise.Index` lists, except "precomputed".
+    p : float, default=2
+        The power of "minkowski".
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
+        How each shard is searched. They differ in speed alone.
+    metric_params : dict or None, default=None
+        The metric's own parameters, as in `nearwise.Index`.
+    n_jobs : int or None, default=None
         The threads of each task. None is one: a worker runs a task on each of its own threads.
-    shard_size : int or None
-        The most rows in a shard. With None, as many as make 1 GiB of float64.
+    shard_size : int or None, default=None
+        The most rows in a shard, the part that one task searches. None is as many as make 1 GiB of float64.
+
+    Attributes
+    ----------
+    n_features : int
+        The number of columns.
+
+    Examples
+    --------
+    With a `dask.distributed.Client` open:
+
+    >>> import dask.array as da
+    >>> X = da.arange(100, chunks=25).reshape(-1, 1)
+    >>> index = Index(X)
+    >>> index.query([[41.75]], k=2)
+    (array([[0.25, 0.75]]), array([[42, 41]]))
+    >>> distances, ids = index.query(X)
+    >>> ids[:3, 0].compute()
+    array([0, 1, 2])
     """
 
     def __init__(
@@ -55,9 +80,21 @@ class Index:
         return self._rows.columns
 
     def query(self, Q: Any, k: int = 1) -> tuple[Any, Any]:
-        """The distances (float64) and ids (int64) of the `k` rows nearest to each row of `Q`.
+        """Find the `k` rows nearest to each query.
 
-        Both have the shape (queries, k), nearest first. They are Dask arrays if `Q` is a Dask collection.
+        Parameters
+        ----------
+        Q : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries. Dask queries give Dask arrays, whose computation starts at once. Others give NumPy's.
+        k : int, default=1
+            How many to find, from 1 to ``len(index)``.
+
+        Returns
+        -------
+        distances : array of float64, of shape (queries, k)
+            Nearest first. Equally distant rows are in order of id.
+        ids : array of int64, of the same shape
+            The rows at those distances.
         """
         check_count(k, "k")
         if k > len(self):
@@ -66,9 +103,21 @@ class Index:
         return distances, ids
 
     def query_radius(self, Q: Any, r: float) -> tuple[Any, Any]:
-        """The distances and ids of the rows within one radius `r` of each row of `Q`, nearest first.
+        """Find the rows within a radius of each query, the boundary included.
 
-        Both hold an array for each query. They are Dask arrays if `Q` is a Dask collection.
+        Parameters
+        ----------
+        Q : Dask array or data frame, or a table in memory, of shape (queries, columns)
+            The queries. Dask queries give Dask arrays, whose computation starts at once. Others give NumPy's.
+        r : float
+            One radius for all the queries.
+
+        Returns
+        -------
+        distances : array of shape (queries,)
+            Holds a NumPy array of float64 for each query, nearest first.
+        ids : array of shape (queries,)
+            Holds a NumPy array of int64 for each query: the rows at those distances.
         """
         if getattr(r, "ndim", 0) or isinstance(r, list | tuple):
             raise ValueError("On a cluster, r is one radius for all queries.")

@@ -130,13 +130,13 @@ class NeighborsBase(Saveable, BaseEstimator):
 
     @property
     def n_samples_fit_(self) -> int:
-        """The number of training rows."""
+        """The number of training rows, those of weight 0 included."""
         self._check_fitted()
         return self._store.next_id
 
     @property
     def recall_(self) -> dict[int, float]:
-        """For ``algorithm="approximate"``: the recall measured for each k searched so far."""
+        """For ``algorithm="approximate"``: for each k, the recall measured for the latest search."""
         self._check_fitted()
         return self._store.snapshot.recalls
 

@@ -16,6 +16,8 @@ from nearwise.voting import NO_WINNER, ClassLabels, ClassVote, Tally, Vote, merg
 
 
 class Classifier(ClassifierMixin, Supervised):
+    """A model whose targets are labels. It stores each as its position in `classes_`."""
+
     class_weight: Any
     tie_break: str
 
@@ -90,11 +92,33 @@ class Classifier(ClassifierMixin, Supervised):
         return votes[settings]
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
-        """The class of each row of `X`. With `X` None, of each training row, leaving it out of its vote."""
+        """Predict each query's class: the one with the most weight among its neighbours.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+
+        Returns
+        -------
+        ndarray of shape (queries,), or (queries, outputs) for several outputs
+            The labels.
+        """
         return self._respond(X)
 
     def predict_proba(self, X: ArrayLike | None) -> Any:
-        """Each class's share of the vote, in the order of `classes_`; a list of these for several outputs."""
+        """Give each class's share of each query's vote.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+
+        Returns
+        -------
+        ndarray of shape (queries, classes), or a list of them for several outputs
+            The columns are in the order of `classes_`.
+        """
         return self._respond(X, with_probabilities=True)
 
     def _refit(self, state: dict[str, Any]) -> None:
@@ -118,9 +142,23 @@ class _IncrementalClassifier(Classifier):
     def partial_fit(
         self, X: ArrayLike, y: ArrayLike, classes: Any = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Add rows. The result is that of one `fit` on all the rows so far.
+        """Add training rows. The result is that of one `fit` on all the rows so far.
 
-        New classes may appear at any time. `classes` lists any that `classes_` should hold already.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, columns)
+            The new rows, whose ids follow those of the rows so far. Precomputed distances cannot be added to.
+        y : array of shape (rows,) or (rows, outputs)
+            Their labels. New classes may appear in any call.
+        classes : array, a list of them for several outputs, or None, default=None
+            Labels that `classes_` should hold even though no row has them yet.
+        sample_weight : array of shape (rows,), float or None, default=None
+            Multiplies each row's vote. A row takes one of the k places whatever its weight, except that a
+            row of weight 0 is absent.
+
+        Returns
+        -------
+        self
         """
         if self.__sklearn_is_fitted__():
             self._add(X, y, sample_weight)
@@ -136,27 +174,80 @@ class KNeighborsClassifier(KNeighborsSupervised, _IncrementalClassifier):
 
     Parameters
     ----------
-    n_neighbors : int
-    weights : str or callable
-        "uniform", "distance", "inverse_square", "gaussian", "triangular" or "epanechnikov", or a
-        function from an array of distances to an array of weights.
-    algorithm, leaf_size, p, metric, metric_params, n_jobs
-        As in scikit-learn. `algorithm` affects speed alone, and `leaf_size` has no effect.
-    ties : {"share", "first"}
-        With "share", all rows as far away as the k-th share the remaining places equally.
-        With "first", the k rows that `kneighbors` lists vote.
-    tie_break : {"label", "nearest"}
-        A split vote goes to the first of `classes_`, or to the tied class with the nearest member.
-    class_weight : dict, "balanced" or None
-        Multiplies the votes of each class.
-    device, recall
-        As for `Index`.
+    n_neighbors : int, default=5
+        The number of neighbours that vote, k.
+    weights : str or callable, default="uniform"
+        How much a neighbour at distance d counts. With D the distance of the k-th, u is d / D * k / (k + 1).
+
+        - "uniform": 1.
+        - "distance": 1 / d. "inverse_square": 1 / d². Under both, exact matches take the whole vote.
+        - "gaussian": exp(-4.5 u²). "triangular": 1 - u. "epanechnikov": 1 - u².
+        - A function from an array of distances to weights of the same shape. It may be called from
+          several threads, and with any part of the queries.
+    ties : {"share", "first"}, default="share"
+        With "share", all rows as far away as the k-th share the remaining places equally, so the order
+        of the rows decides nothing. With "first", only the k rows that `kneighbors` lists vote.
+    tie_break : {"label", "nearest"}, default="label"
+        A split vote goes to the tied class that is first in `classes_`, or that has the nearest member.
+    class_weight : dict, list of dicts, "balanced" or None, default=None
+        Multiplies each class's votes. A dict maps labels to weights, and a list has one for each output.
+        "balanced" gives each class one over its total weight. Rows of a class of weight 0 are absent.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. All but "approximate" give the same answers. See `nearwise.Index`.
+    leaf_size : int, default=30
+        Has no effect. It is there for code written for scikit-learn.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        The metric's own parameters, such as ``{"w": column_weights}``.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where to search. See `nearwise.Index`.
+    recall : float, default=0.95
+        For "approximate": the share of the true neighbours to find.
+
+    Attributes
+    ----------
+    classes_ : ndarray, or a list of them for several outputs
+        The labels, sorted.
+    outputs_2d_ : bool
+        Whether `y` had more than one column.
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+    effective_metric_ : str or callable
+        `metric`, except that an unweighted "minkowski" with a `p` of 1, 2 or infinity goes by its own name.
+    effective_metric_params_ : dict
+        The parameters of that metric.
+    recall_ : dict
+        For "approximate": the measured recall, by k.
+
+    See Also
+    --------
+    KNeighborsClassifierCV : Chooses `n_neighbors` and `weights`.
+    AutoClassifier : Takes a raw table, and also scales its columns.
+
+    References
+    ----------
+    T. Cover and P. Hart (1967). Nearest neighbor pattern classification. IEEE Transactions on
+    Information Theory 13(1), 21-27.
+
+    S. A. Dudani (1976). The distance-weighted k-nearest-neighbor rule. IEEE Transactions on Systems,
+    Man, and Cybernetics SMC-6(4), 325-327.
 
     Examples
     --------
     >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"])
     >>> model.predict([[0.5]]).tolist()
     ['a']
+    >>> model.predict_proba([[0.5]]).round(2).tolist()
+    [[0.67, 0.33]]
+    >>> [neighbour.position for neighbour in model.explain([0.5]).neighbours]
+    [0, 1, 2]
     """
 
     def __init__(
@@ -184,11 +275,57 @@ class RadiusNeighborsClassifier(RadiusSupervised, _IncrementalClassifier):
 
     Parameters
     ----------
-    radius : float
-    outlier_label : a label, one for each output, "most_frequent" or None
-        The class of a row that has no neighbour. With None, such a row is an error.
+    radius : float, default=1.0
+        Rows at this distance or less are neighbours.
+    weights : str or callable, default="uniform"
+        How much a neighbour counts: "uniform", "distance", "inverse_square", "gaussian", "triangular",
+        "epanechnikov" or a function of the distances. `KNeighborsClassifier` gives the formulas.
+        A function is given an array that holds an array of distances for each query.
+    outlier_label : a label, a list with one for each output, "most_frequent" or None, default=None
+        The class of a query that has no neighbour. With None, such a query raises ValueError. A label
+        that is not in `classes_` brings a warning, and probabilities that are all 0.
+    tie_break : {"label", "nearest"}, default="label"
+        A split vote goes to the tied class that is first in `classes_`, or that has the nearest member.
+    class_weight : dict, list of dicts, "balanced" or None, default=None
+        Multiplies each class's votes. A dict maps labels to weights, and a list has one for each output.
+        "balanced" gives each class one over its total weight. Rows of a class of weight 0 are absent.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. A search within a radius is exact with any of them. See `nearwise.Index`.
+    leaf_size : int, default=30
+        Has no effect. It is there for code written for scikit-learn.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        The metric's own parameters, such as ``{"w": column_weights}``.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where to search. See `nearwise.Index`.
 
-    The others are those of `KNeighborsClassifier`.
+    Attributes
+    ----------
+    classes_ : ndarray, or a list of them for several outputs
+        The labels, sorted.
+    outputs_2d_ : bool
+        Whether `y` had more than one column.
+    outlier_label_ : list or None
+        For each output, the class of a query that has no neighbour.
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+    effective_metric_ : str or callable
+        `metric`, except that an unweighted "minkowski" with a `p` of 1, 2 or infinity goes by its own name.
+    effective_metric_params_ : dict
+        The parameters of that metric.
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(1.5, outlier_label="most_frequent")
+    >>> model.fit([[0], [1], [9]], ["a", "a", "b"]).predict([[8], [50]]).tolist()
+    ['b', 'a']
     """
 
     outlier_label: Any

@@ -27,6 +27,8 @@ def check_mode(mode: Any) -> None:
 
 
 class KNeighborsLookup(NeighborsBase):
+    """An estimator that lists the k nearest rows."""
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._check_n_neighbors()
@@ -41,9 +43,23 @@ class KNeighborsLookup(NeighborsBase):
     def kneighbors(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
-        """The distances and ids of each query's nearest training rows, ordered by distance and then id.
+        """Find each query's nearest training rows.
 
-        With `X` None, the queries are the training rows, and none is its own neighbour.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+        n_neighbors : int or None, default=None
+            How many to find for each query. None is the model's own number.
+        return_distance : bool, default=True
+            With False, only `ids` is returned.
+
+        Returns
+        -------
+        distances : ndarray of float64, of shape (queries, n_neighbors)
+            Nearest first. Equally distant rows are in order of id.
+        ids : ndarray of int64, of the same shape
+            The neighbours' positions among the training rows.
         """
         self._check_fitted()
         k = self._default_k() if n_neighbors is None else n_neighbors
@@ -57,7 +73,22 @@ class KNeighborsLookup(NeighborsBase):
     def kneighbors_graph(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a sparse matrix of queries by training rows, holding ones or distances."""
+        """Find each query's nearest training rows, as a sparse graph.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+        n_neighbors : int or None, default=None
+            How many to find for each query. None is the model's own number.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether a neighbour's entry is 1, or its distance.
+
+        Returns
+        -------
+        CSR matrix of shape (queries, n_samples_fit_)
+            Entry (i, j) is stored if row j is a neighbour of query i, even if its distance is 0.
+        """
         check_mode(mode)
         distances, ids = self.kneighbors(X, n_neighbors)
         starts = np.arange(0, ids.size + 1, ids.shape[1])
@@ -65,6 +96,8 @@ class KNeighborsLookup(NeighborsBase):
 
 
 class RadiusLookup(NeighborsBase):
+    """An estimator that lists the rows within a radius."""
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.radius is not None:
@@ -81,10 +114,25 @@ class RadiusLookup(NeighborsBase):
         return_distance: bool = True,
         sort_results: bool = False,
     ) -> Any:
-        """The distances and ids of the training rows within a radius of each query, the boundary included.
+        """Find the training rows within a radius of each query, the boundary included.
 
-        Each is an array of arrays. They are ordered by id or, with `sort_results`, nearest first.
-        With `X` None, the queries are the training rows, and none is its own neighbour.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+        radius : float, array of shape (queries,) or None, default=None
+            One radius, or one for each query. None is the model's own.
+        return_distance : bool, default=True
+            With False, only `ids` is returned.
+        sort_results : bool, default=False
+            With True, neighbours come nearest first, and not in order of id. It needs `return_distance`.
+
+        Returns
+        -------
+        distances : ndarray of shape (queries,)
+            Holds an array of float64 for each query.
+        ids : ndarray of shape (queries,)
+            Holds an array of int64 for each query: its neighbours' positions among the training rows.
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
@@ -98,7 +146,24 @@ class RadiusLookup(NeighborsBase):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a sparse matrix of queries by training rows, holding ones or distances."""
+        """Find the training rows within a radius of each query, as a sparse graph.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns), or None
+            The queries. With None they are the training rows, and none is its own neighbour.
+        radius : float, array of shape (queries,) or None, default=None
+            One radius, or one for each query. None is the model's own.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether a neighbour's entry is 1, or its distance.
+        sort_results : bool, default=False
+            With True, in "distance" mode, a query's entries are stored nearest first and not by id.
+
+        Returns
+        -------
+        CSR matrix of shape (queries, n_samples_fit_)
+            Entry (i, j) is stored if row j is a neighbour of query i, even if its distance is 0.
+        """
         check_mode(mode)
         lists = self._within(X, radius, by_id=not (sort_results and mode == "distance"))
         return _graph(lists, mode, self.n_samples_fit_)

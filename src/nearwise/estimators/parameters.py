@@ -53,6 +53,7 @@ def check_algorithm(parameters: Mapping[str, Any], metric: Metric, is_sparse: bo
 
 
 def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
+    """The weights of `count` rows as a new float64 array, which is empty for None."""
     if sample_weight is None:
         return NO_WEIGHTS
     if isinstance(sample_weight, numbers.Real):

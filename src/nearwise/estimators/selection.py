@@ -72,7 +72,20 @@ class _Selecting(KNeighborsSupervised):
     ) -> Self:
         """Score every candidate, and keep all the rows with the best.
 
-        `sample_weight` weighs both the votes and the scores. `groups` goes to the splitter.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, columns)
+            The training rows, all numbers. For the "precomputed" metric, a square matrix of distances.
+        y : array of shape (rows,) or (rows, outputs)
+            Their labels for a classifier, or their values for a regressor.
+        sample_weight : array of shape (rows,), float or None, default=None
+            Weighs each row both in the votes and in the scores. A row of weight 0 is absent.
+        groups : array of shape (rows,) or None, default=None
+            Each row's group, for a splitter such as `GroupKFold`. It cannot be used with ``cv=None``.
+
+        Returns
+        -------
+        self
         """
         for name in _RESULTS:
             self.__dict__.pop(name, None)
@@ -173,26 +186,69 @@ class _Selecting(KNeighborsSupervised):
 class KNeighborsClassifierCV(_Selecting, Classifier):
     """A `KNeighborsClassifier` that chooses its k and weighting by cross-validation.
 
-    The scores are those that refitting each candidate on each fold would give.
+    One search of each fold serves many candidates, and gives the scores that refitting each would. The
+    model then predicts from all the rows, with the best candidate.
 
     Parameters
     ----------
-    n_neighbors : sequence of int, or None
-        The candidates. By default they run from 1 to past the square root of the number of rows.
-    weights : sequence of str or callable
-    cv : int, splitter, iterable of splits, or None
+    n_neighbors : int, sequence of int, or None, default=None
+        The values of k to try. None is 1 to 10, and then steps of about a quarter until k has passed both 30
+        and the square root of the number of rows, as far as the folds allow.
+    weights : str, callable or a sequence of them, default=("uniform", "distance")
+        The weightings to try. `KNeighborsClassifier` lists the choices.
+    cv : int, splitter, iterable of (train, test) positions, or None, default=5
+        An int is that many folds, unshuffled, and stratified by class if there is one output.
         None is leave-one-out, scored once over all the rows' predictions.
-    scoring : str, callable or None
-        As in scikit-learn. The default is accuracy.
-
-    The others are those of `KNeighborsClassifier`.
+    scoring : str, callable or None, default=None
+        The name of a scikit-learn scorer, or a function of (model, X, y). Higher is better. None is accuracy.
+    ties : {"share", "first"}, default="share"
+        With "share", all rows as far away as the k-th share the remaining places equally, so the order
+        of the rows decides nothing. With "first", only the k rows that `kneighbors` lists vote.
+    tie_break : {"label", "nearest"}, default="label"
+        A split vote goes to the tied class that is first in `classes_`, or that has the nearest member.
+    class_weight : dict, list of dicts, "balanced" or None, default=None
+        Multiplies each class's votes. A dict maps labels to weights, and a list has one for each output.
+        "balanced" gives each class one over its total weight. Rows of a class of weight 0 are absent.
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, device, recall
+        As in `KNeighborsClassifier`.
 
     Attributes
     ----------
-    n_neighbors_, weights_, best_score_
-        The best candidate, the earliest if several are level, and its mean score.
+    n_neighbors_ : int
+        The k of the best candidate. Of several that are level, the earliest is best.
+    weights_ : str or callable
+        Its weighting.
+    best_params_ : dict
+        Those two, under "n_neighbors" and "weights".
+    best_score_ : float
+        Its mean score over the splits.
+    best_index_ : int
+        Its position in `cv_results_`.
     cv_results_ : dict
-        Every candidate's scores, laid out as by `GridSearchCV`.
+        For every candidate: "params", "param_n_neighbors", "param_weights", "split0_test_score" and so on,
+        "mean_test_score", "std_test_score" and "rank_test_score".
+    n_splits_ : int
+        The number of splits, which is 1 for ``cv=None``.
+    classes_ : ndarray, or a list of them for several outputs
+        The labels, sorted.
+    outputs_2d_ : bool
+        Whether `y` had more than one column.
+    n_samples_fit_, n_features_in_, feature_names_in_, effective_metric_, effective_metric_params_, recall_
+        As in `KNeighborsClassifier`.
+
+    References
+    ----------
+    M. Stone (1974). Cross-validatory choice and assessment of statistical predictions. Journal of the
+    Royal Statistical Society, Series B 36(2), 111-147.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [7], [8], [9]], ["a", "a", "a", "b", "b", "b"]
+    >>> model = KNeighborsClassifierCV([5, 3], weights="uniform", cv=None).fit(X, y)
+    >>> model.n_neighbors_, model.best_score_
+    (3, 1.0)
+    >>> model.predict([[6]]).tolist()
+    ['b']
     """
 
     _plain = KNeighborsClassifier
@@ -222,7 +278,63 @@ class KNeighborsClassifierCV(_Selecting, Classifier):
 class KNeighborsRegressorCV(_Selecting, Regressor):
     """A `KNeighborsRegressor` that chooses its k and weighting by cross-validation.
 
-    See `KNeighborsClassifierCV`. The default score is R².
+    One search of each fold serves many candidates, and gives the scores that refitting each would. The
+    model then predicts from all the rows, with the best candidate.
+
+    Parameters
+    ----------
+    n_neighbors : int, sequence of int, or None, default=None
+        The values of k to try. None is 1 to 10, and then steps of about a quarter until k has passed both 30
+        and the square root of the number of rows, as far as the folds allow.
+    weights : str, callable or a sequence of them, default=("uniform", "distance")
+        The weightings to try. `KNeighborsClassifier` lists the choices.
+    cv : int, splitter, iterable of (train, test) positions, or None, default=5
+        An int is that many folds, unshuffled.
+        None is leave-one-out, scored once over all the rows' predictions.
+    scoring : str, callable or None, default=None
+        The name of a scikit-learn scorer, or a function of (model, X, y). Higher is better. None is R².
+    ties : {"share", "first"}, default="share"
+        With "share", all rows as far away as the k-th share the remaining places equally, so the order
+        of the rows decides nothing. With "first", only the k rows that `kneighbors` lists vote.
+    statistic : "mean", "median" or a float from 0 to 1, default="mean"
+        What to predict. A float is a quantile: the least target at which the neighbours' weights add up
+        to that share, or the midpoint of two targets if the share falls exactly between them.
+    algorithm, leaf_size, metric, p, metric_params, n_jobs, device, recall
+        As in `KNeighborsRegressor`.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The k of the best candidate. Of several that are level, the earliest is best.
+    weights_ : str or callable
+        Its weighting.
+    best_params_ : dict
+        Those two, under "n_neighbors" and "weights".
+    best_score_ : float
+        Its mean score over the splits.
+    best_index_ : int
+        Its position in `cv_results_`.
+    cv_results_ : dict
+        For every candidate: "params", "param_n_neighbors", "param_weights", "split0_test_score" and so on,
+        "mean_test_score", "std_test_score" and "rank_test_score".
+    n_splits_ : int
+        The number of splits, which is 1 for ``cv=None``.
+    n_samples_fit_, n_features_in_, feature_names_in_, effective_metric_, effective_metric_params_, recall_
+        As in `KNeighborsRegressor`.
+
+    References
+    ----------
+    M. Stone (1974). Cross-validatory choice and assessment of statistical predictions. Journal of the
+    Royal Statistical Society, Series B 36(2), 111-147.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(20)], list(range(20))
+    >>> model = KNeighborsRegressorCV([2, 10], weights="uniform", cv=None).fit(X, y)
+    >>> model.best_params_
+    {'n_neighbors': 2, 'weights': 'uniform'}
+    >>> model.predict([[4.5]])
+    array([4.5])
     """
 
     _plain = KNeighborsRegressor

@@ -35,9 +35,21 @@ class Supervised(NeighborsBase):
         check_weighting(self.weights)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Keep a copy of the rows `X` and their targets `y`.
+        """Keep a copy of the rows and their targets, in place of any earlier ones.
 
-        A row's weight multiplies its vote. A row of weight zero is absent: it takes no place among the k.
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, columns)
+            The training rows, all numbers. For the "precomputed" metric, a square matrix of distances.
+        y : array of shape (rows,) or (rows, outputs)
+            Their labels for a classifier, or their values for a regressor.
+        sample_weight : array of shape (rows,), float or None, default=None
+            Multiplies each row's vote. A row takes one of the k places whatever its weight, except that a
+            row of weight 0 is absent.
+
+        Returns
+        -------
+        self
         """
         return self._fit(X, y, sample_weight)
 
@@ -57,7 +69,20 @@ class Supervised(NeighborsBase):
         return self
 
     def explain(self, row: ArrayLike) -> Explanation:
-        """The neighbours behind the prediction for one row, with their distances and shares of the vote."""
+        """Show the neighbours behind the prediction for one row.
+
+        Parameters
+        ----------
+        row : sequence of numbers, pandas Series, or table of one row
+            The query.
+
+        Returns
+        -------
+        Explanation
+            Print it to read it. It has the `prediction`, the `probabilities` if there is one output of
+            classes, and the `neighbours`, nearest first. Each of those has its `position` among the training
+            rows, its `target`, its `distance` and its `share` of the vote.
+        """
         self._check_fitted()
         table, rule = one_row_table(row), self._rule()
         _, query, _, threads = self._queries(table, rule.k)

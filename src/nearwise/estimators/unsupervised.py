@@ -12,12 +12,36 @@ from nearwise.estimators.parameters import keep_parameters
 
 class _Unsupervised(NeighborsBase):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Keep a copy of the rows `X`. `y` is ignored."""
+        """Keep a copy of the rows, in place of any earlier ones.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, columns)
+            The training rows, all numbers. For the "precomputed" metric, a square matrix of distances.
+        y : None
+            Is ignored.
+
+        Returns
+        -------
+        self
+        """
         self._fit_rows(X)
         return self
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Add rows. The result is that of one `fit` on all the rows so far."""
+        """Add training rows. The result is that of one `fit` on all the rows so far.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (rows, columns)
+            The new rows, whose ids follow those of the rows so far. Precomputed distances cannot be added to.
+        y : None
+            Is ignored.
+
+        Returns
+        -------
+        self
+        """
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         self._add_rows(self._table(X, reset=False))
@@ -27,7 +51,53 @@ class _Unsupervised(NeighborsBase):
 class NearestNeighbors(KNeighborsLookup, RadiusLookup, _Unsupervised):
     """Finds the nearest training rows, or those within a radius.
 
-    The parameters are scikit-learn's, and are described in docs/api.md.
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        How many rows `kneighbors` finds, unless it is told otherwise.
+    radius : float, default=1.0
+        How far `radius_neighbors` looks, unless it is told otherwise.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. All but "approximate" give the same answers. See `nearwise.Index`.
+    leaf_size : int, default=30
+        Has no effect. It is there for code written for scikit-learn.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        The metric's own parameters, such as ``{"w": column_weights}``.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where to search. See `nearwise.Index`.
+    recall : float, default=0.95
+        For "approximate": the share of the true neighbours to find.
+
+    Attributes
+    ----------
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+    effective_metric_ : str or callable
+        `metric`, except that an unweighted "minkowski" with a `p` of 1, 2 or infinity goes by its own name.
+    effective_metric_params_ : dict
+        The parameters of that metric.
+    recall_ : dict
+        For "approximate": the measured recall, by k.
+
+    See Also
+    --------
+    Index : The same search without scikit-learn's interface. It can also remove rows.
+
+    Examples
+    --------
+    >>> model = NearestNeighbors(n_neighbors=2).fit([[0], [1], [5]])
+    >>> model.kneighbors([[4]])
+    (array([[1., 3.]]), array([[2, 1]]))
+    >>> model.radius_neighbors([[0.5]], return_distance=False)[0]
+    array([0, 1])
     """
 
     def __init__(
@@ -60,9 +130,52 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Unsupervi
 
 
 class KNeighborsTransformer(KNeighborsLookup, _Transformer):
-    """Turns rows into a sparse graph of their nearest training rows, for estimators that take one.
+    """Turns rows into a sparse graph of their nearest training rows.
 
-    The parameters are scikit-learn's, and are described in docs/api.md.
+    In a pipeline, it goes before an estimator with ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"connectivity", "distance"}, default="distance"
+        Whether a neighbour's entry is 1, or its distance.
+    n_neighbors : int, default=5
+        The neighbours of each row. "distance" mode stores one more, since a training row finds itself.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. All but "approximate" give the same answers. See `nearwise.Index`.
+    leaf_size : int, default=30
+        Has no effect. It is there for code written for scikit-learn.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        The metric's own parameters, such as ``{"w": column_weights}``.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where to search. See `nearwise.Index`.
+    recall : float, default=0.95
+        For "approximate": the share of the true neighbours to find.
+
+    Attributes
+    ----------
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+    effective_metric_ : str or callable
+        `metric`, except that an unweighted "minkowski" with a `p` of 1, 2 or infinity goes by its own name.
+    effective_metric_params_ : dict
+        The parameters of that metric.
+    recall_ : dict
+        For "approximate": the measured recall, by k.
+
+    Examples
+    --------
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [1], [5]]).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 4., 0.]])
     """
 
     def __init__(
@@ -82,14 +195,64 @@ class KNeighborsTransformer(KNeighborsLookup, _Transformer):
         keep_parameters(locals())
 
     def transform(self, X: ArrayLike) -> Any:
-        """The graph. In "distance" mode it has one more neighbour, as a training row is its own first."""
+        """Link each query to its `n_neighbors` nearest training rows, and to one more in "distance" mode.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns)
+            The queries.
+
+        Returns
+        -------
+        CSR matrix of shape (queries, n_samples_fit_)
+            Entry (i, j) is stored if row j is a neighbour of query i, even if its distance is 0.
+        """
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
 class RadiusNeighborsTransformer(RadiusLookup, _Transformer):
-    """Turns rows into a sparse graph of the training rows within a radius, for estimators that take one.
+    """Turns rows into a sparse graph of the training rows within a radius.
 
-    The parameters are scikit-learn's, and are described in docs/api.md.
+    In a pipeline, it goes before an estimator with ``metric="precomputed"``.
+
+    Parameters
+    ----------
+    mode : {"connectivity", "distance"}, default="distance"
+        Whether a neighbour's entry is 1, or its distance.
+    radius : float, default=1.0
+        Rows at this distance or less are neighbours.
+    algorithm : {"auto", "brute", "kd_tree", "ball_tree", "approximate"}, default="auto"
+        How to search. A search within a radius is exact with any of them. See `nearwise.Index`.
+    leaf_size : int, default=30
+        Has no effect. It is there for code written for scikit-learn.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric: 1 is Manhattan distance, and 2 is Euclidean.
+    metric_params : dict or None, default=None
+        The metric's own parameters, such as ``{"w": column_weights}``.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where to search. See `nearwise.Index`.
+
+    Attributes
+    ----------
+    n_samples_fit_, n_features_in_ : int
+        The numbers of training rows and of columns.
+    feature_names_in_ : ndarray of str
+        The columns' names. It is set only by a data frame whose names are all text.
+    effective_metric_ : str or callable
+        `metric`, except that an unweighted "minkowski" with a `p` of 1, 2 or infinity goes by its own name.
+    effective_metric_params_ : dict
+        The parameters of that metric.
+
+    Examples
+    --------
+    >>> RadiusNeighborsTransformer(radius=2, mode="connectivity").fit_transform([[0], [1], [5]]).toarray()
+    array([[1., 1., 0.],
+           [1., 1., 0.],
+           [0., 0., 1.]])
     """
 
     def __init__(
@@ -108,7 +271,18 @@ class RadiusNeighborsTransformer(RadiusLookup, _Transformer):
         keep_parameters(locals())
 
     def transform(self, X: ArrayLike) -> Any:
-        """The graph, each row of it nearest first."""
+        """Link each query to the training rows within `radius`, nearest first in "distance" mode.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse matrix of shape (queries, columns)
+            The queries.
+
+        Returns
+        -------
+        CSR matrix of shape (queries, n_samples_fit_)
+            Entry (i, j) is stored if row j is a neighbour of query i, even if its distance is 0.
+        """
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
 
 
@@ -139,7 +313,39 @@ def kneighbors_graph(
     include_self: bool | str = False,
     n_jobs: int | None = None,
 ) -> Any:
-    """The sparse graph from each row of `X`, or of a fitted model, to its nearest others."""
+    """Link each row of a table to its nearest others, in a sparse graph.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (rows, columns), or a fitted `NearestNeighbors`
+        The rows. A fitted model must have the `metric`, `p` and `metric_params` that are given here.
+    n_neighbors : int
+        The neighbours of each row.
+    mode : {"connectivity", "distance"}, default="connectivity"
+        Whether a neighbour's entry is 1, or its distance.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric.
+    metric_params : dict or None, default=None
+        The metric's own parameters.
+    include_self : bool or "auto", default=False
+        Whether a row can be its own neighbour. "auto" is True in "connectivity" mode alone.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use. A fitted model keeps its own.
+
+    Returns
+    -------
+    CSR matrix of shape (rows, rows)
+        Entry (i, j) is stored if row j is a neighbour of row i, even if its distance is 0.
+
+    Examples
+    --------
+    >>> kneighbors_graph([[0], [1], [5]], 1, mode="distance").toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 4., 0.]])
+    """
     model, queries = _self_join(
         X, mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params
     )
@@ -157,7 +363,39 @@ def radius_neighbors_graph(
     include_self: bool | str = False,
     n_jobs: int | None = None,
 ) -> Any:
-    """The sparse graph from each row of `X`, or of a fitted model, to the others within a radius."""
+    """Link each row of a table to the others within a radius, in a sparse graph.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse matrix of shape (rows, columns), or a fitted `NearestNeighbors`
+        The rows. A fitted model must have the `metric`, `p` and `metric_params` that are given here.
+    radius : float
+        Rows at this distance or less are neighbours.
+    mode : {"connectivity", "distance"}, default="connectivity"
+        Whether a neighbour's entry is 1, or its distance.
+    metric : str or callable, default="minkowski"
+        The distance, which is Euclidean unless you change this or `p`. `nearwise.Index` lists the choices.
+    p : float, default=2
+        The power of the Minkowski metric.
+    metric_params : dict or None, default=None
+        The metric's own parameters.
+    include_self : bool or "auto", default=False
+        Whether a row can be its own neighbour. "auto" is True in "connectivity" mode alone.
+    n_jobs : int or None, default=None
+        The number of threads. None is as many as the process may use. A fitted model keeps its own.
+
+    Returns
+    -------
+    CSR matrix of shape (rows, rows)
+        Entry (i, j) is stored if row j is a neighbour of row i, even if its distance is 0.
+
+    Examples
+    --------
+    >>> radius_neighbors_graph([[0], [1], [5]], 2).toarray()
+    array([[0., 1., 0.],
+           [1., 0., 0.],
+           [0., 0., 0.]])
+    """
     model, queries = _self_join(
         X, mode, include_self, n_jobs, metric=metric, p=p, metric_params=metric_params
     )

@@ -35,6 +35,7 @@ def _checksum(description: str, arrays: dict[str, np.ndarray]) -> str:
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a `Saveable` to `path`. An old file is replaced only once the new one is complete."""
     arrays: dict[str, np.ndarray] = {}
     description = json.dumps(encode(model, arrays), allow_nan=False)
     metadata = {"format": FORMAT, "version": str(VERSION), "sha256": _checksum(description, arrays)}
@@ -49,12 +50,37 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu") -> Any:
-    """Open an index or a model that `save` wrote. No code from the file is run.
+    """Open an index or a model that its `save` method wrote. No code from the file is run.
 
-    It searches on `device`, whichever it was saved from. Rows of more than 64 MB are mapped and
-    not read into memory, so do not overwrite the file in place while the model is in use.
+    Parameters
+    ----------
+    path : str or path-like
+        The file. An array of more than 64 MB is mapped and not read into memory, so do not write into
+        the file while the model is in use. Saving over it is safe.
+    device : "cpu", "cuda" or "cuda:N", default="cpu"
+        Where the model will search, whichever device it was saved from.
 
-    Raises ValueError if the file is not a model, is cut short or altered, or is from a newer release.
+    Returns
+    -------
+    Index or fitted model
+        Of the class that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is cut short or altered, or is in the format of a newer release.
+    OSError
+        If it cannot be read.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from nearwise import Index
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "rows.nearwise")
+    ...     Index([[0], [5]]).save(path)
+    ...     load(path).query([[4]])
+    (array([[1.]]), array([[1]]))
     """
     with open(path, "rb"):  # for Python's own errors about missing files and folders
         pass

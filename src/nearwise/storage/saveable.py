@@ -10,9 +10,14 @@ class Saveable:
     """A subclass is found again by its name in the `nearwise` namespace, so it must be public."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file that `nearwise.load` opens. It contains the training rows.
+        """Write one file that `nearwise.load` opens. It contains the training rows and any targets.
 
-        An existing file is replaced only once the new one is complete.
+        Nothing is pickled, so a model that holds a function, such as a metric of your own, cannot be saved.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file, in a folder that exists. An old file is replaced only once the new one is complete.
         """
         save(self, path)
 
