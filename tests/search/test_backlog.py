@@ -9,7 +9,7 @@ from nearwise import Index
 from nearwise.metrics.norms import SQUARES
 from nearwise.search.engines.screen import backlog
 from nearwise.search.engines.screen.blocks import BLOCK, LARGEST_SCORE
-from nearwise.search.engines.screen.limits import ROUNDED_QUERY, largest_key, least_squares
+from nearwise.search.engines.screen.limits import ROUNDED_QUERY, largest_key, squared_floor
 from nearwise.search.engines.screen.tiles import best_layout
 from support.contract import assert_engines_agree
 from support.hard_data import KINDS, seeds
@@ -22,7 +22,7 @@ def limit_for(layout, block, rounded, reach):
 
 @numba.njit
 def floor_for(block, rounded, reach, below):
-    return least_squares(block, rounded, reach, below)
+    return squared_floor(block, rounded, reach, below)
 
 
 @given(seeds)

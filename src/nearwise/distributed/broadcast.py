@@ -42,9 +42,12 @@ class _Sized:
 
 def _submit(client: Client, stage: str, function: Any, *arguments: Any, home: str | None = None) -> Future:
     """Data goes inside its task, not scattered: the scheduler then has it still when a worker dies."""
-    key, wishes = f"nearwise-{stage}-{uuid.uuid4().hex}", {"workers": [home], "allow_other_workers": True}
+    key, restrictions = (
+        f"nearwise-{stage}-{uuid.uuid4().hex}",
+        {"workers": [home], "allow_other_workers": True},
+    )
     with _CONFIGURING, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(function, *arguments, key=key, **(wishes if home else {}))
+        return client.submit(function, *arguments, key=key, **(restrictions if home else {}))
 
 
 def predict(model: Any, X: Any, method: str = "predict", **options: Any) -> Any:

@@ -80,9 +80,11 @@ class Graph:
         layers, needs = dict(merged.layers), dict(merged.dependencies)
         for name, tasks in self._stages.items():
             homes = {key: self._homes[key] for key in tasks}
-            wishes = {"workers": homes.get, "allow_other_workers": True} if any(homes.values()) else None
+            restrictions = (
+                {"workers": homes.get, "allow_other_workers": True} if any(homes.values()) else None
+            )
             needs[name] = set(layers)
-            layers[name] = MaterializedLayer(tasks, annotations=wishes)
+            layers[name] = MaterializedLayer(tasks, annotations=restrictions)
         name = self.name(stage)
         results = Bag(HighLevelGraph(layers, needs), name, len(self._stages[name]))
         futures = futures_of(self._client.persist(results, optimize_graph=False))

@@ -22,14 +22,14 @@ def place(rows: Partitions, threads: dict[str, int], most_rows: int) -> list[Sha
     ends = [len(rows) * int(so_far) // sum(threads.values()) for so_far in np.cumsum(list(threads.values()))]
     room = dict(zip(threads, np.diff([0, *ends]).tolist()))
     owned: dict[str, list[Span]] = {worker: [] for worker in threads}
-    homeless = []
+    unplaced = []
     for (start, stop), holder in zip(rows.spans(), rows.holders or [None]):
         if holder is not None and room.get(holder):
             kept = min(stop - start, room[holder])
             owned[holder].append((start, start + kept))
             room[holder], start = room[holder] - kept, start + kept
-        homeless.append((start, stop))
-    for worker, spans in zip(room, _cut_spans(homeless, list(room.values()))):
+        unplaced.append((start, stop))
+    for worker, spans in zip(room, _cut_spans(unplaced, list(room.values()))):
         owned[worker] += spans
 
     plans = []

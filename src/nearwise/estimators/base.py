@@ -105,9 +105,8 @@ class NeighborsBase(Saveable, BaseEstimator):
         store.column_names = column_names(X)
         check_algorithm(vars(self), store.snapshot.metric, store.snapshot.is_sparse)
         self._note_metric()
-        self._absent: tuple[np.ndarray, Any] | None = (
-            None  # the ids and values of rows that cannot be neighbours
-        )
+        # The ids and values of rows that cannot be neighbours.
+        self._absent: tuple[np.ndarray, Any] | None = None
         self._store = store
 
     def _add_rows(self, table: Any) -> None:

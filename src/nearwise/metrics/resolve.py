@@ -70,9 +70,8 @@ def resolve_metric(name: Any, p: Any, params: Mapping[str, Any] | None, columns:
 
 def _formula(definition: Definition, params: Params, columns: int) -> Formula | None:
     scales = np.ones(columns)
-    if (
-        "w" in params and definition.p
-    ):  # weights multiply p-th powers, so their p-th roots multiply differences
+    if "w" in params and definition.p:
+        # Weights multiply p-th powers, so their p-th roots multiply differences.
         weights = per_column(params["w"], "feature weights w", columns)
         with np.errstate(over="ignore"):
             scales = np.where(weights > 0, weights ** (1 / definition.p), 0.0)

@@ -79,14 +79,14 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item], threads: int
     if threads == 1 or len(items) <= 1:
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
-    tickets = itertools.count()
+    positions = itertools.count()
     failed = threading.Event()
 
     def drain() -> None:
         outer, _job.failed = _job.failed, failed
         try:
-            while not failed.is_set() and (ticket := next(tickets)) < len(items):
-                results[ticket] = work(items[ticket])
+            while not failed.is_set() and (position := next(positions)) < len(items):
+                results[position] = work(items[position])
         except _Abandoned:
             pass  # the thread that failed has the error to tell
         except BaseException:

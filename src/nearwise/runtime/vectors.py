@@ -369,7 +369,7 @@ def _define_reduction(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def reduction(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            # Fold the halves together: the order is fixed, so a sum of floats is the same on any CPU.
+            # A tree reduction, by halves: the order is fixed, so a sum of floats is the same on any CPU.
             value, lanes = args[0], vector.lanes
             while lanes > 1:
                 lanes //= 2

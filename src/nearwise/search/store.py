@@ -88,8 +88,8 @@ class RowStore:
             raise ValueError(f"Ids are integers, not values of type {distinct.dtype}.")
         with self.changing:
             snapshot = self.snapshot.without(distinct.astype(np.int64))
-            is_hollow = 0 < 2 * snapshot.count < snapshot.rows.shape[0]
-            self.snapshot = snapshot.rebuilt(threads) if at_once or is_hollow else snapshot
+            is_mostly_removed = 0 < 2 * snapshot.count < snapshot.rows.shape[0]
+            self.snapshot = snapshot.rebuilt(threads) if at_once or is_mostly_removed else snapshot
 
     def _checked(self, data: Any, name: str, threads: int) -> Any:
         snapshot, table = self.snapshot, as_table(data, name)

@@ -105,7 +105,7 @@ def new_box(poll: Poll, ballots: Ballots) -> BallotBox:
 
 
 @inline
-def _drop(box: BallotBox, count: int, value: float, weight: float, distance: float) -> int:
+def _add_ballot(box: BallotBox, count: int, value: float, weight: float, distance: float) -> int:
     """Put a ballot in the box, unless it weighs nothing. Returns the new count."""
     if weight == 0.0:
         return count
@@ -126,11 +126,11 @@ def cast(poll: Poll, query: int, ballots: Ballots, box: BallotBox) -> int:
         distance = item(poll.found.distances, entry)
         if row + 1 >= len(bundles.starts):
             value, weight = row_ballot(ballots, row)
-            count = _drop(box, count, value, weight * share, distance)
+            count = _add_ballot(box, count, value, weight * share, distance)
             continue
         for each in range(item(bundles.starts, row), item(bundles.starts, row + 1)):
             value, weight = item(bundles.values, each), item(bundles.weights, each)
             if entry == poll.own_entries[query]:
                 value, weight = _without(bundles, value, weight, row_ballot(ballots, poll.own_rows[query]))
-            count = _drop(box, count, value, weight * share, distance)
+            count = _add_ballot(box, count, value, weight * share, distance)
     return count

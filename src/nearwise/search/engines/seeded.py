@@ -1,6 +1,6 @@
 """Starting a search for many neighbours from a bound that a sample of the rows suggests.
 
-Without one, about k ln(n / k) rows are kept before the bound settles. A seed that proves too low
+Without one, about k ln(n / k) rows are kept before the bound settles. A starting bound that proves too low
 costs a second search of that query, never a wrong answer.
 """
 

@@ -65,7 +65,7 @@ class Engine(ABC):
     fewest_queries = 1  # a smaller batch wastes the engine's set-up
     most_queries = 1 << 14  # a larger one takes too much memory
     can_stripe = False  # whether `search` heeds its stripe
-    fallback: "Engine | None" = None  # of an engine that takes a chance: searches where that failed
+    fallback: "Engine | None" = None  # of an engine that may miss rows: repeats the queries that fell short
 
     @abstractmethod
     def cost(self, k: int) -> float:

@@ -75,13 +75,13 @@ def _distribute(
         return np.array([[start, stop]])
     count = min((stop - start) // bucket, 1 << levels) * _SAMPLED_PER_BUCKET
     sample = ids[start + spread_evenly(count, stop - start)]
-    plan = _CutTree(np.zeros(1 << levels, np.int64), np.full(1 << levels, np.inf))
+    tree = _CutTree(np.zeros(1 << levels, np.int64), np.full(1 << levels, np.inf))
     spans, moments = np.zeros((2 << levels, 2), np.int64), np.empty((3, len(points.column_scales)))
-    _plan_cuts(points, sample, count * bucket // (stop - start), plan, spans, moments)
+    _choose_cuts(points, sample, count * bucket // (stop - start), tree, spans, moments)
     edges = start + counting_sort(
-        ids[start:stop], lambda some, out: _route(points, some, plan, out), 1 << levels, 3.0 * levels, threads
+        ids[start:stop], lambda some, out: _route(points, some, tree, out), 1 << levels, 3.0 * levels, threads
     )
-    # Two buckets part at the level of the highest bit in which their numbers differ.
+    # Two buckets' paths diverge at the level of the highest bit in which their numbers differ.
     used = np.flatnonzero(np.diff(edges))
     cuts[edges[used[1:]]] = depth + levels + 1 - np.frexp(used[:-1] ^ used[1:])[1]
     return np.stack([edges[used], edges[used + 1]], axis=1)
@@ -124,10 +124,10 @@ def _widest_axis(
 def _separate(points: Points, ids: np.ndarray, start: int, stop: int, axis: int, pivot: float) -> int:
     """Move the points below the pivot to the front, without a branch. Returns where the rest begin."""
     columns = len(points.column_scales)
-    is_far_flung = (stop - start) * columns > 1 << 16
+    exceeds_cache = (stop - start) * columns > 1 << 16
     middle = start
     for position in range(start, stop):
-        if is_far_flung:
+        if exceeds_cache:
             prefetch(points.values, item(ids, min(position + 24, stop - 1)) * columns + axis)
         row = item(ids, position)
         ids[np.uint64(position)] = item(ids, middle)
@@ -156,35 +156,35 @@ def _cut(
 
 
 @kernel
-def _plan_cuts(
-    points: Points, sample: np.ndarray, largest: int, plan: _CutTree, spans: np.ndarray, moments: np.ndarray
+def _choose_cuts(
+    points: Points, sample: np.ndarray, largest: int, tree: _CutTree, spans: np.ndarray, moments: np.ndarray
 ) -> None:
     spans[1, 1] = len(sample)
-    for node in range(1, len(plan.axes)):
+    for node in range(1, len(tree.axes)):
         start, middle = spans[node, 0], spans[node, 1]
         stop = middle
         if stop - start > largest:
             found, axis, mean = _cut(points, sample, start, stop, moments)
             if start < found < stop:
-                middle, plan.axes[node], plan.pivots[node] = found, axis, mean
+                middle, tree.axes[node], tree.pivots[node] = found, axis, mean
         spans[2 * node, 0], spans[2 * node, 1] = start, middle
         spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
 
 
 @kernel
-def _route(points: Points, ids: np.ndarray, plan: _CutTree, buckets: np.ndarray) -> None:
-    """Send each point down the plan. A few dozen take each step together, so that none waits for its last."""
+def _route(points: Points, ids: np.ndarray, tree: _CutTree, buckets: np.ndarray) -> None:
+    """Send each point down the tree. A few dozen take each step together, so that their loads overlap."""
     for first in range(0, len(ids), 64):
         some = range(first, min(first + 64, len(ids)))
         for position in some:
             buckets[np.uint64(position)] = 1
-        while buckets[first] < len(plan.axes):
+        while buckets[first] < len(tree.axes):
             for position in some:
                 node = item(buckets, position)
-                value = coordinate(points, item(ids, position), item(plan.axes, node))
-                buckets[np.uint64(position)] = 2 * node + (value >= item(plan.pivots, node))
+                value = coordinate(points, item(ids, position), item(tree.axes, node))
+                buckets[np.uint64(position)] = 2 * node + (value >= item(tree.pivots, node))
         for position in some:
-            buckets[np.uint64(position)] -= len(plan.axes)
+            buckets[np.uint64(position)] -= len(tree.axes)
 
 
 @kernel

@@ -42,7 +42,7 @@ def insert(entries: Entries, first: int, hole: int, entry: tuple[float, int]) ->
 
 
 @subroutine
-def _divide(entries: Entries, start: int, stop: int, at: int) -> int:
+def _partition(entries: Entries, start: int, stop: int, at: int) -> int:
     """Move the entry `at` to its place in order, with those that precede it before it. Returns that place."""
     pivot = get(entries, at)
     put(entries, at, get(entries, stop - 1))
@@ -58,7 +58,7 @@ def _divide(entries: Entries, start: int, stop: int, at: int) -> int:
 
 
 @inline
-def _anywhere(start: int, stop: int) -> int:
+def _pivot_slot(start: int, stop: int) -> int:
     """A slot that no order of the entries is likely to make a bad pivot again and again."""
     return start + (((stop * 40503 + start * 30011) & 0xFFFF) * (stop - start) >> 16)
 
@@ -67,7 +67,7 @@ def _anywhere(start: int, stop: int) -> int:
 def select(entries: Entries, start: int, stop: int, place: int) -> None:
     """Put at `place` the entry that belongs there, with those that precede it before it."""
     while stop - start > 1:
-        middle = _divide(entries, start, stop, _anywhere(start, stop))
+        middle = _partition(entries, start, stop, _pivot_slot(start, stop))
         start, stop = start if middle > place else middle + 1, stop if middle < place else middle
 
 
@@ -77,7 +77,7 @@ def _sort_roughly(entries: Entries, start: int, stop: int, waiting: np.ndarray) 
     depth = 0
     while True:
         if stop - start > _LONGEST_RUN:
-            middle = _divide(entries, start, stop, _anywhere(start, stop))
+            middle = _partition(entries, start, stop, _pivot_slot(start, stop))
             # The longer side waits, so that few ever do.
             is_low_longer = middle - start > stop - middle
             waiting[depth, 0], waiting[depth, 1] = (start, middle) if is_low_longer else (middle + 1, stop)

@@ -49,7 +49,7 @@ def is_filling_up(backlog: Backlog) -> bool:
     return 2 * backlog.size[0] > len(backlog.pairs)
 
 
-def work_off(backlog: Backlog, limits: np.ndarray, recheck: Probes, batch: Batch) -> int:
+def flush_backlog(backlog: Backlog, limits: np.ndarray, recheck: Probes, batch: Batch) -> int:
     """Empty the backlog, given each query's `key_limit`. Returns how many rows had to be read."""
     pairs, floors = backlog.pairs[: backlog.size[0]], backlog.floors[: backlog.size[0]]
     pairs = pairs.compress(floors <= limits.take(pairs & _QUERY_MASK))

@@ -5,7 +5,7 @@ import numpy as np
 from nearwise.metrics import SQUARES, Probes, Space, plain_points
 from nearwise.runtime import allocate, checkpoint, scratch
 from nearwise.search import costs
-from nearwise.search.engines.screen.backlog import is_filling_up, new_backlog, work_off
+from nearwise.search.engines.screen.backlog import flush_backlog, is_filling_up, new_backlog
 from nearwise.search.engines.screen.blocks import build_blocks
 from nearwise.search.engines.screen.codes import new_coder
 from nearwise.search.engines.screen.limits import ROUNDED_QUERY
@@ -71,13 +71,13 @@ class Screen(Engine):
             while done < len(visits) * queries:
                 checkpoint()
                 if is_filling_up(work.backlog):
-                    pairs[1] += work_off(work.backlog, work.limits, work.recheck, batch)
+                    pairs[1] += flush_backlog(work.backlog, work.limits, work.recheck, batch)
                 done, *more = sweep(
                     self._layout, self._blocks, route, budget._replace(done=done), batch, work
                 )
                 pairs += more
         if work.backlog.size[0]:
-            pairs[1] += work_off(work.backlog, work.limits, work.recheck, batch)
+            pairs[1] += flush_backlog(work.backlog, work.limits, work.recheck, batch)
         self.scored_per_query, self.nominated_per_query = (stripe.among * pairs / queries).tolist()
 
     def _workspace(self, batch: Batch, probes: Probes) -> Workspace:

@@ -16,7 +16,7 @@ from nearwise.search.engines.screen.codes import DRIFT, Coder, encode, smallest_
 from nearwise.search.engines.screen.tiles import Layout, QueryTile, norm_in
 from nearwise.search.kernels.panels import key_error
 
-# A query as one block sees it.
+# A query, rounded on the scale of one block.
 ROUNDED_QUERY = np.dtype(
     [
         ("query", np.int64),
@@ -32,7 +32,7 @@ ROUNDED_QUERY = np.dtype(
 
 @inline
 def round_query(layout: Layout, block: Any, coder: Coder, query: Any, place: int, queries: QueryTile) -> None:
-    """Round the offsets in `coder` into a place of the tile, and fill in the rest of the `ROUNDED_QUERY`."""
+    """Round the offsets in `coder` into a place of the tile, and fill in the rest of the record `query`."""
     per_step, shrink = block.per_step, 1.0
     if norm_in(layout) == SQUARES:
         step, query.length = smallest_step(layout, coder.offsets), math.sqrt(query.squares) * per_step
@@ -54,7 +54,7 @@ def round_query(layout: Layout, block: Any, coder: Coder, query: Any, place: int
         queries.words[word, place] = coder.words[word] * repeat
     if norm_in(layout) == SQUARES:
         for segment in range(len(coder.sums)):
-            queries.openings[segment, place] = to_int(coder.sums[segment]) * -layout.row_offset
+            queries.initial_sums[segment, place] = to_int(coder.sums[segment]) * -layout.row_offset
 
 
 @inline
@@ -93,7 +93,7 @@ def likely_key(block: Any, query: Any, reach: float) -> int:
 
 
 @inline
-def least_squares(block: Any, query: Any, reach: float, below: int) -> float:
+def squared_floor(block: Any, query: Any, reach: float, below: int) -> float:
     """At most the squared distance of a row whose key is `below` under the `largest_key` for `reach`.
 
     As the reach shortens, both bounds there fall by at least half the fall in its square. The limit was

@@ -25,7 +25,7 @@ from nearwise.runtime import (
 from nearwise.search.engines.screen.backlog import Backlog, has_room, set_aside
 from nearwise.search.engines.screen.blocks import LARGEST_SCORE, Blocks, Outlines
 from nearwise.search.engines.screen.codes import Coder, read_offsets
-from nearwise.search.engines.screen.limits import largest_key, least_squares, likely_key, round_query
+from nearwise.search.engines.screen.limits import largest_key, likely_key, round_query, squared_floor
 from nearwise.search.engines.screen.recheck import is_out_of_reach
 from nearwise.search.engines.screen.tiles import QUERIES, Layout, QueryTile, norm_in, scaled_down, score_rows
 from nearwise.search.kernels.batch import Batch, Budget, nominate
@@ -57,7 +57,7 @@ class Route(NamedTuple):
 class _KeyRange(NamedTuple):
     """Keys that part one query's rows of a block."""
 
-    done: int  # rows up to here have been dealt with
+    done: int  # rows up to here have been listed already
     likely: int  # those up to here may well be neighbours
     last: int  # those beyond are not to be listed now
 
@@ -155,7 +155,7 @@ def _set_aside_unlikely(
             work.survivors[np.uint64(left)] = at
             left += 1
         else:
-            floor = least_squares(block, rounded, limit.radius, limit.key - item(keys, at))
+            floor = squared_floor(block, rounded, limit.radius, limit.key - item(keys, at))
             set_aside(work.backlog, rounded.query, to_int(item(blocks.ids, block.start + at)), floor)
     return left
 

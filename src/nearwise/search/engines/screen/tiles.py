@@ -174,7 +174,7 @@ def norm_in(_: Any, layout: Any) -> Any:
 
 
 @intrinsic
-def _opening(_: Any, layout: Any, value: Any) -> Any:
+def _accumulators(_: Any, layout: Any, value: Any) -> Any:
     """Accumulators for a panel, all starting at `value`."""
     tile = _tile_of(layout)
 
@@ -200,7 +200,7 @@ def _panel_word(_: Any, layout: Any, codes: Any, index: Any) -> Any:
 
 @intrinsic
 def _step(_: Any, layout: Any, sums: Any, rows: Any, query_word: Any) -> Any:
-    """Fold one word of a query, repeated to fill an integer, into the accumulators."""
+    """Accumulate the rows' scores against one word of a query, which is repeated to fill an integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         repeated = emit_splat(builder, args[3], rows.lanes * 8 // query_word.bitwidth)
@@ -251,7 +251,7 @@ class QueryTile(NamedTuple):
     """Six coded queries, and room for their scores."""
 
     words: np.ndarray  # (words, QUERIES), each word repeated to fill its integer
-    openings: np.ndarray  # (segments, QUERIES): what takes the rows' offset out of a dot product
+    initial_sums: np.ndarray  # (segments, QUERIES): what takes the rows' offset out of a dot product
     scores: np.ndarray  # (QUERIES, rows) of int16
 
 
@@ -260,15 +260,18 @@ def score_rows(
     layout: Layout, codes: np.ndarray, first: int, count: int, shift: int, queries: QueryTile
 ) -> None:
     """Score `count` rows, which start at position `first` and fill whole panels."""
-    words, scores, openings = queries.words, queries.scores, queries.openings
+    words, scores, initial_sums = queries.words, queries.scores, queries.initial_sums
     per_segment, stride = layout.segment // layout.word, scores.shape[1]
     panel = first // layout.panel
     for row in range(0, count, layout.panel):
-        for segment in range(len(openings)):
+        for segment in range(len(initial_sums)):
             at = segment * QUERIES
-            a, b = _opening(layout, item(openings, at)), _opening(layout, item(openings, at + 1))
-            c, d = _opening(layout, item(openings, at + 2)), _opening(layout, item(openings, at + 3))
-            e, f = _opening(layout, item(openings, at + 4)), _opening(layout, item(openings, at + 5))
+            a = _accumulators(layout, item(initial_sums, at))
+            b = _accumulators(layout, item(initial_sums, at + 1))
+            c = _accumulators(layout, item(initial_sums, at + 2))
+            d = _accumulators(layout, item(initial_sums, at + 3))
+            e = _accumulators(layout, item(initial_sums, at + 4))
+            f = _accumulators(layout, item(initial_sums, at + 5))
             for word in range(segment * per_segment, min((segment + 1) * per_segment, len(words))):
                 rows, at = _panel_word(layout, codes, panel * len(words) + word), word * QUERIES
                 a = _step(layout, a, rows, item(words, at))

@@ -70,10 +70,10 @@ def build_nodes(space: Space, members: np.ndarray, balls: bool, threads: int) ->
 
     centres = (np.concatenate(lows[:-1]) + np.concatenate(highs[:-1])) / 2
     radii = np.zeros(numbered + WIDTH, np.float32)
-    reaches = np.concatenate([np.stack([span[:-1], span[1:]], axis=1) for span in spans[:-1]])
+    leaf_spans = np.concatenate([np.stack([span[:-1], span[1:]], axis=1) for span in spans[:-1]])
     run_blocks(
         lambda block: _enclose(
-            space.norm, leaves.values, leaf_starts, reaches[block], centres[block], radii[block]
+            space.norm, leaves.values, leaf_starts, leaf_spans[block], centres[block], radii[block]
         ),
         numbered,
         height * (20.0 + 2 * space.columns),

@@ -26,7 +26,7 @@ from nearwise.search.kernels.batch import Batch, Budget, nominate_from
 from nearwise.search.kernels.collector import is_buffered
 from nearwise.search.kernels.panels import NO_LIMIT, WIDTH, box_keys, key_error, key_limit, point_keys
 
-# A tagged key is a key with its lane in place of its lowest bits. Floats that are not negative sort as
+# A key is tagged by writing its lane over its lowest bits. Floats that are not negative sort as
 # their bits do, so the smallest tagged key of a vector gives the nearest child and its key at once.
 _LANE_BITS = WIDTH - 1
 _NO_CHILD = 0x7FFFFFFF  # above every tagged key, infinity's too
