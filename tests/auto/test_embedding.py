@@ -44,7 +44,7 @@ def test_a_new_kind_of_space_needs_three_methods(monkeypatch, tmp_path):
 @pytest.mark.parametrize("add_lengths", [np.add, np.hypot])
 def test_the_short_way_of_curves_gives_the_gaps_of_the_general_one(add_lengths):
     X = np.random.default_rng(0).normal(size=(100, 4))
-    space = nw.AutoRegressor(learn="curves").fit(X, X[:, 0] ** 2)._fitted.blend.leader.space
+    space = nw.AutoRegressor(learn="curves").fit(X, X[:, 0] ** 2)._main.blend.leader.space
     assert isinstance(space, Curves)
     general = Embedding.column_gaps(space, X[:1], X, add_lengths)
     np.testing.assert_allclose(space.column_gaps(X[:1], X, add_lengths), general, atol=1e-12)

@@ -162,7 +162,7 @@ def test_a_batch_can_be_predicted_in_another_process(birds):
     with open_table(str(birds / "new.csv"), Hints(predictor.names)) as table:
         binding, chunks = bind(predictor, table, Reading())
         job = (predictor, binding, next(chunks))
-    assert predict_chunk(*pickle.loads(pickle.dumps(job))).equals(predict_chunk(*job))
+    assert predict_chunk(*pickle.loads(pickle.dumps(job)))[0].equals(predict_chunk(*job)[0])
 
 
 def test_evaluate_agrees_with_scikit_learn_on_classes(run, birds):

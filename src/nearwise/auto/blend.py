@@ -7,7 +7,7 @@ import numpy as np
 
 from nearwise.auto.embedding.base import Embedding
 from nearwise.auto.embedding.recipes import Recipe
-from nearwise.auto.task import Task, blocks, centre_and_spread
+from nearwise.auto.task import Task, blocks, centre_and_spread, prior_of
 from nearwise.auto.trend import Trend, tilted
 from nearwise.auto.views import Queries, View, Votes
 from nearwise.search import TIE_TOLERANCE
@@ -28,6 +28,10 @@ class Member(NamedTuple):
     is_adjusted: bool
     weight: float = 1.0
 
+    def alone(self) -> "Member":
+        """In the same space, a vote of the nearest row and of those as near."""
+        return Member(self.recipe, Rule(1, "uniform"), False)
+
 
 class Answer(NamedTuple):
     """What a blend says of some queries."""
@@ -43,6 +47,10 @@ class Answer(NamedTuple):
     def joined(cls, parts: Sequence["Answer"]) -> "Answer":
         """The answers to several batches, end to end."""
         return cls(*map(np.concatenate, zip(*parts)))
+
+    def part(self, some: Any) -> "Answer":
+        """The answers to some of the queries."""
+        return Answer(*(each[some] if len(each) else each for each in self))
 
 
 def outputs_of(task: Task, rows: np.ndarray, trend: Trend | None) -> np.ndarray:
@@ -70,17 +78,20 @@ class Blend:
             raise ValueError("An adjusted vote needs a trend.")
         self.task, self.rows, self.members, self.trend = task, rows, list(members), trend
         self.spaces = {member.recipe: spaces[member.recipe] for member in members}
-        self.lows, self.highs = np.fmin.reduce(task.cells), np.fmax.reduce(task.cells)
+        lows, highs = np.fmin.reduce(task.cells), np.fmax.reduce(task.cells)
+        with np.errstate(invalid="ignore"):
+            margins = np.nan_to_num(task.margins * (highs - lows), posinf=np.inf)
+        self.lows, self.highs = lows - margins, highs + margins
         outputs = outputs_of(task, rows, trend)
         if task.classes is None:
             self.target_range = outputs[:, 0].min(), outputs[:, 0].max()
             self._centres, spreads = np.transpose([centre_and_spread(output) for output in outputs.T])
+            self.prior: Any
             self.prior, self.unit = self._centres[0], spreads[0]
             # The mean squares give the scatter.
             outputs = np.hstack([outputs, ((outputs - self._centres) / self.unit) ** 2])
         else:
-            counts = np.bincount(outputs[:, 0].astype(np.int64), minlength=len(task.classes.weights))
-            self.prior = counts * task.classes.weights / (counts @ task.classes.weights)
+            self.prior = prior_of(task.classes, outputs[:, 0])
         self.views = {
             recipe: View(task, rows, outputs, space, recipe.metric) for recipe, space in self.spaces.items()
         }
@@ -93,10 +104,22 @@ class Blend:
         task, rows, members, spaces, trend = state
         Blend.__init__(self, task, rows, members, dict(spaces), trend)
 
+    def revoted(self, member: Member) -> "Blend":
+        """One vote in place of this blend's, in a view that the two then share."""
+        blend, recipe = object.__new__(Blend), member.recipe
+        vars(blend).update(vars(self), members=[member], trend=None if self.task.classes else self.trend)
+        blend.spaces, blend.views, blend.leader = (
+            {recipe: self.spaces[recipe]},
+            {recipe: self.views[recipe]},
+            self.views[recipe],
+        )
+        return blend
+
     def left_out(self, rows: np.ndarray, threads: int = 1) -> Queries:
         """Training rows as queries, each left out of its own vote."""
         places = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)  # the voters are sorted
-        return Queries(self.task.cells[rows], np.where(self.rows[places] == rows, places, -1), threads)
+        own = np.where(self.rows[places] == rows, places, -1)
+        return Queries(self.task.cells[rows], own if own.max(initial=-1) >= 0 else None, threads)
 
     def overshoots(self, cells: np.ndarray) -> np.ndarray:
         """How far each number or date lies outside the training range, in widths of that range."""

@@ -1,62 +1,219 @@
-"""A fit from end to end: planning, choosing, and then checking what was chosen."""
+"""A fit from end to end: for each kind of row that may come, choosing a vote and finding how well it does."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.blend import Blend
-from nearwise.auto.diagnostics.domain import Domain
-from nearwise.auto.diagnostics.estimates import Estimate, HeldOut, estimate
-from nearwise.auto.diagnostics.intervals import Calibration
+from nearwise.auto.dependence.copies import find_originals
+from nearwise.auto.dependence.keys import Groups, Times
+from nearwise.auto.dependence.splits import (
+    FOLDS,
+    Rows,
+    Trial,
+    group_trials,
+    number_groups,
+    number_periods,
+    random_trials,
+    time_trials,
+)
+from nearwise.auto.dependence.unlike import fit_unlike
+from nearwise.auto.diagnostics.domain import Domain, nearest_distances
+from nearwise.auto.diagnostics.estimates import Estimate
 from nearwise.auto.diagnostics.warnings import warnings_about
 from nearwise.auto.progress import Progress
-from nearwise.auto.selection.choices import make_plan
+from nearwise.auto.routing import COPY, Fitted, Router
+from nearwise.auto.selection.choices import Plan, make_plan
 from nearwise.auto.selection.ordering import arranged
-from nearwise.auto.selection.trials import select
+from nearwise.auto.selection.scoring import Goal
+from nearwise.auto.selection.trials import Selection
+from nearwise.auto.shrinkage import Shrinkage
 from nearwise.auto.task import Task
+from nearwise.auto.validation import Validation, score_trial, validate
+from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind, scores_differ
 
-
-class Fitted(NamedTuple):
-    """What a model needs in order to predict and explain."""
-
-    blend: Blend
-    calibration: Calibration
-    domain: Domain
-    sample: np.ndarray  # the positions of some typical rows
+_USUAL_ROWS = 1000  # whose distances from their nearest are measured
+_MANY_ROWS = 5000  # from which three folds of groups are enough
+_FOUND_EFFORT = 0.5
+_LATER_MARGIN = 0.25  # the trials look this far ahead, as a share of the past, or farther
+_LEAST_COVERAGE = 0.85  # of 90% intervals, for a kind of row to need none of its own
+_MANY_COPIES = 0.01  # of the rows
+_STAGES = {
+    LIKE: ("Learning distances", "Choosing and scoring", "Learning from all the rows"),
+    NEW_GROUPS: ("Learning for new groups", "Scoring on new groups", "Learning from all the groups"),
+    LATER: ("Learning for later rows", "Scoring on later rows", "Learning from all the periods"),
+}
 
 
 class Findings(NamedTuple):
     """What a fit has to tell the user."""
 
-    scores: Estimate
-    held_out: HeldOut  # with classes by number
+    estimates: dict[str, Estimate]
+    lowest: Validation  # of the kind with the lowest score
     k_scores: dict[int, float]
-    importances: np.ndarray  # of the columns in use
     warnings: list[str]
 
 
-def fit_task(task: Task, pins: dict[str, Any], progress: Progress) -> tuple[Fitted, Findings]:
+class _Kind(NamedTuple):
+    """A kind of row that may come, and how to hold out such rows."""
+
+    name: str
+    task: Task
+    trials: list[Trial]
+    is_found: bool = False  # and not told
+    is_known_by_sight: bool = True  # a query shows whether it is of this kind
+
+
+def fit_task(
+    task: Task,
+    groups: Groups | None,
+    times: Times | None,
+    pins: dict[str, Any],
+    goal: Goal,
+    progress: Progress,
+) -> tuple[Router, Findings]:
     """Fit under the checked settings `pins`."""
     task, order = arranged(task, pins["random_state"])
-    plan = make_plan(task, len(order), pins)
+    originals = find_originals(task, order)
+    rows, plan = Rows(order[originals[order] == order], originals), make_plan(task, len(order), pins, goal)
     # Textbook distances keep every digit. Learned ones have none to lose, and float32 is faster.
     if pins["scale"] != "none" and any(recipe.learn != "none" for recipe in plan.recipes):
         task = task._replace(dtype=np.float32)
-    blend, k_scores, scored, answer, guesses, losses = select(
-        task, order, plan, pins["random_state"], progress
-    )
+    kinds = _kinds(task, rows, plan, groups, times)
+    fits, validations, k_scores = _fit_kinds(kinds, rows, plan, progress)
 
     progress.begin("Checking the fit", 1.0)
-    predicted, scores, calibration = np.empty(0), Estimate(), Calibration(1.0, np.empty(0))
-    if answer is not None:
-        predicted, scores = answer.predicted, estimate(task, scored, answer.predicted, guesses)
-        calibration = calibration if task.classes else Calibration.of(task.targets[scored], answer)
-    domain = Domain.of(blend, order[:1000])
-    warnings = warnings_about(task, order, scores, domain)
-    losses = losses.clip(0) if losses.max() > 0 else np.ones(len(losses))
-    held_out = HeldOut(scored, task.targets[scored], predicted)
-    progress.step()
-    return (
-        Fitted(blend, calibration, domain, order[:128].copy()),
-        Findings(scores, held_out, k_scores, losses / losses.sum(), warnings),
+    estimates = {name: each.estimate for name, each in validations.items()}
+    ordered = sorted(fits.values(), key=lambda fitted: (fitted.kind != LIKE, -estimates[fitted.kind].score))
+    if LIKE in fits:
+        usual = nearest_distances(fits[LIKE].blend, rows.order, rows.order[:_USUAL_ROWS])
+        bands, unlike = fit_unlike(fits[LIKE], usual, validations[LIKE], rows, plan)
+        ordered[1:1] = [*bands, *_fit_copies(fits[LIKE], usual, rows, plan)]
+        estimates |= {UNLIKE: unlike} if bands else {}
+    told = [kind.name for kind in kinds if not kind.is_found and kind.name != LIKE]
+    main = min(told, key=lambda name: estimates[name].score, default=LIKE)
+    lowest = lowest_kind({name: each.score for name, each in estimates.items()})
+    lowest_task = next(kind.task for kind in kinds if kind.name == lowest)
+    warnings = warnings_about(lowest_task, rows.order, validations[lowest].scored, goal, fits[main].domain)
+    router = Router(
+        ordered,
+        [fitted.kind for fitted in ordered].index(main),
+        validations[main].goal,
+        groups.levels if groups and NEW_GROUPS in fits else (),
+        _places(task, times.columns) if times else [],
+        float(np.nanmax(times.values)) if times else 0.0,
     )
+    progress.step()
+    return router, Findings(estimates, validations[lowest], k_scores[main], warnings)
+
+
+def _places(task: Task, names: list[Any]) -> list[int]:
+    """Those of the named columns that are in use."""
+    in_use = [column.name for column in task.columns]
+    return [in_use.index(name) for name in names if name in in_use]
+
+
+def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Times | None) -> list[_Kind]:
+    """Like rows come first, unless every query must be taken to be of a kind that the user has told of."""
+    kinds = []
+    if groups:
+        units = number_groups(groups.numbers, rows.order)
+        # A new group's name says nothing, so its column is hidden. The textbook hides none.
+        hidden = [] if plan.is_textbook or len(task.columns) == 1 else _places(task, [groups.column])
+        own = task._replace(
+            units=units,
+            column_order=[at for at in task.column_order if at not in hidden],
+            margins=np.where(np.isin(np.arange(len(task.columns)), hidden), np.inf, 0.0),
+        )
+        trials = group_trials(own, rows, units, FOLDS if len(rows.order) < _MANY_ROWS else 3)
+        kinds.append(_Kind(NEW_GROUPS, own, trials, not groups.is_told, bool(groups.levels)))
+    if times:
+        units = number_periods(times.values, rows.order)
+        own = task._replace(units=units, are_units_in_order=True, margins=_LATER_MARGIN)
+        kinds.append(
+            _Kind(
+                LATER,
+                own,
+                time_trials(own, rows, units),
+                not times.is_told,
+                bool(_places(task, times.columns)),
+            )
+        )
+    for kind in kinds:
+        if not (kind.trials or kind.is_found):
+            what = "groups" if kind.name == NEW_GROUPS else "times"
+            raise ValueError(f"Too few rows are of other {what} than the commonest to hold any out.")
+    kinds = sorted((kind for kind in kinds if kind.trials), key=lambda kind: kind.is_found)
+    if any(not (kind.is_found or kind.is_known_by_sight) for kind in kinds):
+        return kinds
+    return [_Kind(LIKE, task, random_trials(task, rows, plan.is_supervised)), *kinds]
+
+
+def _fit_kinds(
+    kinds: list[_Kind], rows: Rows, plan: Plan, progress: Progress
+) -> tuple[dict[str, Fitted], dict[str, Validation], dict[str, dict[int, float]]]:
+    """By the name of each kind: its fit if it needs one, its validation, and its score with each k."""
+    fits: dict[str, Fitted] = {}
+    validations: dict[str, Validation] = {}
+    k_scores = {}
+    for at, kind in enumerate(kinds):
+        task, own, first = kind.task, plan, kinds[0].name
+        if kind.is_found:  # nobody asked for it, so it gets less time
+            task, own = task._replace(effort=_FOUND_EFFORT), plan.lesser(fits[first].blend.members)
+        (learning, scoring, finishing), ends = (
+            _STAGES[kind.name],
+            0.05 + 0.9 * (at + np.array([0.5, 0.8, 1])) / len(kinds),
+        )
+        progress.begin(learning, ends[0], len(kind.trials) * len(own.recipes))
+        selection = Selection(task, rows, kind.trials, own, progress)
+        progress.begin(scoring, ends[1], len(kind.trials))
+        validations[kind.name] = found = validate(selection, progress)
+        progress.begin(finishing, ends[2])
+        if kind.is_found and not (kind.is_known_by_sight and _is_worse(kind, found, validations[first])):
+            progress.step()
+            continue
+        blend, k_scores[kind.name] = selection.final(progress)
+        voters, sample = (
+            (rows.order, rows.order)
+            if kind.name == LIKE
+            else (kind.trials[-1].learning, kind.trials[-1].scoring)
+        )
+        domain = Domain.of(blend, nearest_distances(blend, voters, sample[:_USUAL_ROWS]), rows.order)
+        fits[kind.name] = Fitted(
+            kind.name, blend, found.shrinkage, found.calibration, domain, found.importances
+        )
+    return fits, validations, k_scores
+
+
+def _is_worse(kind: _Kind, ours: Validation, usual: Validation) -> bool:
+    """Whether the usual score or intervals would be untrue of this kind of row."""
+    if scores_differ(
+        kind.name, usual.estimate.score - ours.estimate.score, (usual.estimate.error, ours.estimate.error)
+    ):
+        return True
+    if kind.task.classes:
+        return False
+    answer, truth = ours.scored.answer, kind.task.targets[ours.scored.rows]
+    return bool(
+        np.mean(np.abs(answer.predicted - truth) <= usual.calibration.reaches(answer, 0.9)) < _LEAST_COVERAGE
+    )
+
+
+def _fit_copies(like: Fitted, usual: np.ndarray, rows: Rows, plan: Plan) -> list[Fitted]:
+    """Where a row's equal is nearly always its copy, a query's equal knows its target, and takes the vote."""
+    task, voters = like.blend.task, like.blend.rows
+    share = 1 - len(rows.order) / len(voters)
+    if (
+        plan.is_textbook
+        or not plan.larger_ks
+        or share < max(_MANY_COPIES, 10 * np.mean(usual == 0) if len(usual) else 1)
+    ):
+        return []
+    blend = like.blend.revoted(like.blend.members[0].alone())
+    sample = rows.order[: 5 * _USUAL_ROWS]
+    scored = score_trial(blend, Trial(sample, sample, sample, voters), 0)
+    scored = scored.part(scored.answer.nearest == 0)
+    if len(scored.rows) < 20:
+        return []
+    shrinkage = Shrinkage.of(task, scored.rows, scored.answer, scored.priors) if task.classes else Shrinkage()
+    # That the copies agree says nothing of how precisely the target is known, so the intervals stay.
+    return [like._replace(kind=COPY, blend=blend, shrinkage=shrinkage)]

@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
 
 from nearwise.auto.base import AutoModel
+from nearwise.auto.routing import Router
+from nearwise.auto.selection.scoring import Goal
+from nearwise.auto.targets import read_targets
 from nearwise.estimators import keep_parameters
 from nearwise.search import LARGEST_VALUE
 from nearwise.voting import Classes, nearest_wins, number_labels, weigh_classes
@@ -72,6 +76,9 @@ class AutoClassifier(ClassifierMixin, AutoModel):
 
     class_weight: Any
     tie_break: str
+    positive: Any
+    threshold: float | None
+    scoring: str | None
 
     def __init__(
         self,
@@ -91,6 +98,9 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         numeric: Any = (),
         class_weight: Any = None,
         tie_break: str = "nearest",
+        positive: Any = None,
+        threshold: float | None = None,
+        scoring: str | None = None,
         random_state: int = 0,
         n_jobs: int | None = None,
         device: str = "cpu",
@@ -99,9 +109,31 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         keep_parameters(locals())
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the vote, in the order of `classes_`."""
+        """Each class's probability, in the order of `classes_`: its share of the vote, calibrated."""
         queries = self._queries(X)
-        return self._fitted.blend.answer(queries, with_shares=True).shares
+        return self._router.predict(queries, with_shares=True)[1]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score that `scoring` names, which by default is accuracy."""
+        check_is_fitted(self)
+        if self.scoring_ == "accuracy":
+            return float(super().score(X, y, sample_weight))
+        if sample_weight is not None:
+            raise ValueError(f"The score {self.scoring_!r} takes no sample_weight here.")
+        queries, numbers = self._queries(X), {label: at for at, label in enumerate(self.classes_.tolist())}
+        _, labels = read_targets(y, len(queries.cells), type(self).__name__)
+        predicted, shares = self._router.predict(queries, with_shares=True)
+        truth = np.array([numbers.get(label, len(numbers)) for label in labels.tolist()])
+        return self._router.goal.score(truth, predicted, np.pad(shares, ((0, 0), (0, 1))))  # for new classes
+
+    def _goal(self, targets: np.ndarray) -> Goal:
+        counts = np.bincount(targets.astype(np.int64))
+        return Goal.of(self.scoring, self.positive, self.threshold, self.classes_.tolist(), counts)
+
+    def _adopt(self, router: Router, is_named: bool) -> None:
+        super()._adopt(router, is_named)
+        _, positive, self.threshold_ = router.goal
+        self.positive_ = None if positive is None else self.classes_.tolist()[positive]
 
     def _number_targets(self, y: np.ndarray) -> np.ndarray:
         self.classes_, numbers = number_labels(y)

@@ -27,6 +27,12 @@ class Task(NamedTuple):
     column_order: Sequence[int] = ()
     level_ranks: Any = None  # for each category's place among the columns, the rank of each level
     class_ranks: Any = None
+    # For learning what holds of new groups or later rows: each row's group, or its period.
+    units: Any = None
+    are_units_in_order: bool = False
+    effort: float = 1.0  # scales the steps of learning
+    # For each column, how far a query may lie outside its range as a matter of course, in widths of it.
+    margins: Any = 0.0
 
     @property
     def threads(self) -> int:
@@ -47,6 +53,12 @@ class Task(NamedTuple):
             return np.ones(len(rows))
         return self.classes.weights[self.targets[rows].astype(np.int64)]
 
+    def folds(self, rows: np.ndarray) -> np.ndarray:
+        """A fold from 0 to 4 for each of some shuffled rows. Rows of one unit share theirs."""
+        if self.units is None:
+            return np.arange(len(rows)) % 5
+        return np.unique(self.units[rows], return_inverse=True)[1] % 5
+
     def voters(self) -> np.ndarray:
         """The rows whose class has a weight."""
         return np.flatnonzero(self.row_weights(np.arange(len(self.targets))))
@@ -55,6 +67,12 @@ class Task(NamedTuple):
 def blocks(count: int, size: int) -> Iterator[slice]:
     """``range(count)`` in slices of `size`. There is always one, if only an empty one."""
     return (slice(first, first + size) for first in range(0, max(count, 1), size))
+
+
+def prior_of(classes: Classes, labels: np.ndarray) -> np.ndarray:
+    """Each class's weighted share of some rows."""
+    counts = np.bincount(labels.astype(np.int64), minlength=len(classes.weights))
+    return counts * classes.weights / (counts @ classes.weights)
 
 
 def centre_and_spread(values: np.ndarray) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from nearwise.runtime import checkpoint
 MOST_TILTED = 6  # classes; each costs a pass over every vote
 
 _PENALTIES = np.logspace(-2, 3, 11)
+_PENALTIES_BY_FOLD = np.logspace(-2, 5, 15)  # many rows of few groups tell little
 _LOGISTIC_PENALTY = 3.0
 _LEAST_CHANCE = 0.03  # added to both sides of a tilt, which would be wild between tiny chances
 _MOST_BENDS, _MOST_ROWS = 400, 20_000
@@ -54,7 +55,9 @@ def fit_trend(task: Task, rows: np.ndarray) -> Trend:
     pieces = int(np.clip(_MOST_BENDS // len(task.columns), 1, 12 if task.classes else 8))
     features = make_features(task, rows[:_MOST_ROWS], "standard", for_learning=True, pieces=pieces)
     targets = task.targets[features.rows]
-    return _logistic(features, targets, task.class_ranks) if task.classes else _ridge(features, targets)
+    if task.classes:
+        return _logistic(features, targets, task.class_ranks)
+    return _ridge(features, targets, None if task.units is None else task.folds(features.rows))
 
 
 def _logistic(features: Features, labels: np.ndarray, ranks: np.ndarray) -> Trend:
@@ -81,8 +84,8 @@ def _logistic(features: Features, labels: np.ndarray, ranks: np.ndarray) -> Tren
     return Trend(features.space.mapped(slopes[:-1]), slopes[-1] - means @ slopes[:-1])
 
 
-def _ridge(features: Features, targets: np.ndarray) -> Trend:
-    """On the target or on its logarithm, whichever errs less when each row is left out."""
+def _ridge(features: Features, targets: np.ndarray, folds: np.ndarray | None) -> Trend:
+    """On the target or on its logarithm, whichever errs less when each row, or each fold, is left out."""
     means = features.values.mean(axis=0)
     values = features.values - means
     if values.shape[1] <= len(values):
@@ -90,7 +93,9 @@ def _ridge(features: Features, targets: np.ndarray) -> Trend:
     else:
         _, singular, axes = np.linalg.svd(values, full_matrices=False)
         powers, axes = singular**2, axes.T
-    turned, shrinkage = values @ axes, 1 / (powers.clip(0)[:, None] + _PENALTIES)
+    is_by_fold = folds is not None and folds.any()
+    penalties = _PENALTIES_BY_FOLD if is_by_fold else _PENALTIES
+    turned, shrinkage = values @ axes, 1 / (powers.clip(0)[:, None] + penalties)
     leverages = turned**2 @ shrinkage + 1 / len(values)
 
     fits = []
@@ -99,7 +104,12 @@ def _ridge(features: Features, targets: np.ndarray) -> Trend:
         aims = np.log(targets) if is_logarithm else targets
         centre, spread = centre_and_spread(aims)
         slopes = (turned.T @ ((aims - centre) / spread))[:, None] * shrinkage * spread
-        left_out = aims[:, None] - ((aims - centre)[:, None] - turned @ slopes) / (1 - leverages).clip(1e-6)
+        if folds is not None and is_by_fold:
+            left_out = centre + spread * _from_other_folds(turned, (aims - centre) / spread, folds)
+        else:
+            left_out = aims[:, None] - ((aims - centre)[:, None] - turned @ slopes) / (1 - leverages).clip(
+                1e-6
+            )
         ceiling = float(aims.max()) if is_logarithm else None
         predicted = left_out if ceiling is None else np.exp(np.minimum(left_out, ceiling))
         errors = (((predicted - targets[:, None]) / size) ** 2).mean(axis=0)
@@ -108,3 +118,18 @@ def _ridge(features: Features, targets: np.ndarray) -> Trend:
             (errors.min(), Trend(features.space.mapped(best[:, None]), centre - means @ best, ceiling))
         )
     return min(fits, key=lambda fit: fit[0])[1]
+
+
+def _from_other_folds(values: np.ndarray, aims: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    """(rows, penalties): each row's prediction by a ridge regression on the other folds."""
+    predicted = np.empty((len(aims), len(_PENALTIES_BY_FOLD)))
+    for fold in np.unique(folds):
+        rest = folds != fold
+        centred, mean = values - values[rest].mean(axis=0), aims[rest].mean()
+        known = centred[rest]
+        powers, axes = np.linalg.eigh(known.T @ known)
+        slopes = ((aims[rest] - mean) @ known @ axes)[:, None] / (
+            powers.clip(0)[:, None] + _PENALTIES_BY_FOLD
+        )
+        predicted[~rest] = mean + centred[~rest] @ (axes @ slopes)
+    return predicted

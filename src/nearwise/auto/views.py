@@ -20,10 +20,12 @@ class Queries(NamedTuple):
     cells: np.ndarray
     own: np.ndarray | None = None  # for each, the place of a voter to leave out, or -1
     threads: int = 1
+    is_new_group: np.ndarray | None = None
 
-    def part(self, block: slice) -> "Queries":
+    def part(self, some: Any) -> "Queries":
         """Some of the rows."""
-        return self._replace(cells=self.cells[block], own=None if self.own is None else self.own[block])
+        own, is_new = (None if each is None else each[some] for each in (self.own, self.is_new_group))
+        return Queries(self.cells[some], own, self.threads, is_new)
 
 
 class Votes(NamedTuple):

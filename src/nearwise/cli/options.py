@@ -71,6 +71,13 @@ class Fit:
     ignore: Annotated[list[str] | None, _columns("Leave these out.")] = None
     categorical: Annotated[list[str] | None, _columns("Take these as categories.")] = None
     numeric: Annotated[list[str] | None, _columns("Take these as numbers.")] = None
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Rows that share this belong together: fit for new groups.")
+    ] = None
+    time: Annotated[str | None, Option(metavar="COLUMN", help="When each row was: fit for later rows.")] = (
+        None
+    )
+    independent: Annotated[bool, Option("--independent", help="Look for no group or time column.")] = False
     case: Annotated[
         Literal["keep", "ignore"] | None, Option(help="Whether 'a' and 'A' are two categories or one.")
     ] = None
@@ -90,6 +97,16 @@ class Fit:
     balanced: Annotated[bool, Option("--balanced", help="Let every class weigh the same, however rare.")] = (
         False
     )
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="The class to look for; by default the rarer of two.")
+    ] = None
+    threshold: Annotated[
+        float | None, Option(metavar="P", help="Predict that class if its probability is at least this.")
+    ] = None
+    scoring: Annotated[
+        Literal["accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "neg_log_loss"] | None,
+        Option(metavar="NAME", help="What to be good at, such as roc_auc, average_precision or f1."),
+    ] = None
     seed: Annotated[int, Option(min=0, metavar="N", help="For the choices that are made at random.")] = 0
     device: Device = "cpu"
 

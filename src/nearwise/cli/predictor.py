@@ -51,6 +51,11 @@ class Predictor:
         """The classes as text."""
         return [str(label) for label in self.model.classes_]
 
+    @functools.cached_property
+    def drift_watch(self) -> Any:
+        """None unless the model is automatic."""
+        return self.model.drift_watch() if self.is_automatic else None
+
     def class_codes(self, labels: np.ndarray) -> np.ndarray:
         """The position of each label among the model's classes."""
         return np.searchsorted(self.model.classes_, labels)

@@ -32,6 +32,8 @@ class Roles:
 
     target: str
     id: str | None
+    group: str | None
+    time: str | None
     ignore: list[str]
     categorical: list[str]
     numeric: list[str]
@@ -48,11 +50,17 @@ class Roles:
         roles = cls(
             find(request.target),
             request.id and find(request.id),
+            request.group and find(request.group),
+            request.time and find(request.time),
             *map(find_all, (request.ignore, request.categorical, request.numeric)),
         )
         if roles.target in (roles.id, *roles.ignore):
             raise InputError(
                 f"{quoted(roles.target)} is the target, so it can be neither ignored nor the id."
+            )
+        if roles.target in (roles.group, roles.time):
+            raise InputError(
+                f"{quoted(roles.target)} is the target, so it can be neither the group nor the time."
             )
         if both := set(roles.categorical) & set(roles.numeric):
             raise InputError(f"{quoted(min(both))} cannot be both --categorical and --numeric.")
@@ -137,7 +145,7 @@ def read_training(table: Table, request: Fit, stated: Spelling) -> Training:
 
 
 def _input_kind(chunk: Chunk, name: str, roles: Roles, stated: Spelling) -> Guess:
-    if name in (roles.id, *roles.ignore):
+    if name in (roles.id, *roles.ignore) and name != roles.time:
         return Guess(_AS_TYPED)
     if name in roles.categorical or name in roles.numeric:
         return Guess(NUMBER if name in roles.numeric else CATEGORY)

@@ -35,6 +35,14 @@ class Neighbour:
     scaled: dict[str, float] | None = None
 
 
+@dataclass(frozen=True)
+class PriorShare:
+    """A part of the vote that the training rows have as a whole. `target` is a class, or their mean."""
+
+    target: Any
+    share: float
+
+
 class Background(NamedTuple):
     """What the printed form of an explanation says of an automatic model."""
 
@@ -46,10 +54,10 @@ class Background(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """A prediction and the neighbours that made it, nearest first. Their shares add up to 1.
+    """A prediction and the neighbours that made it, nearest first.
 
-    A class's probability is the sum of its neighbours' shares. A predicted mean is the sum of
-    ``share * (target + adjustment)``.
+    Their shares and those in `prior` add up to 1. A class's probability is the sum of its shares in both.
+    A predicted mean is the sum of ``share * (target + adjustment)``, where the prior has no adjustment.
     """
 
     prediction: Any
@@ -58,6 +66,7 @@ class Explanation:
     neighbours: list[Neighbour]
     scaled: dict[str, float] | None = None
     notes: list[str] = field(default_factory=list)
+    prior: list[PriorShare] = field(default_factory=list)
     background: dataclasses.InitVar[Background] = Background()  # noqa: RUF009 (it cannot change)
 
     def __post_init__(self, background: Background) -> None:

@@ -26,6 +26,7 @@ class Assessment(NamedTuple):
     is_far: Any = None
     is_empty: Any = None
     distance: Any = None
+    kind: Any = None  # "like", "new_groups", "later" or "unlike"
 
 
 def assess(model: Any, X: Any, coverage: float = 0.9) -> Assessment:

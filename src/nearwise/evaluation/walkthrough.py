@@ -1,5 +1,6 @@
 """An explanation, step by step: as Python prints it, and as `nearwise explain` does."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from nearwise.evaluation.words import choice_line, figure, percent, value
 from nearwise.runtime import counted, shortened
 
 _MOST_NEIGHBOURS, _MOST_COLUMNS = 15, 4
+_MOST_UNVOTED = 3  # classes are listed if they have a neighbour, or are among so many of the likeliest
 _SCALINGS = {
     "none": "Numbers are used as they are, with no scaling.",
     "minmax": "Min-max scaling: (value - lowest) / (highest - lowest), of the training rows.",
@@ -98,7 +100,7 @@ def _neighbours(explanation: Any, style: Style) -> Iterator[Block]:
     if is_scaled:
         yield "  Scaled values are in brackets."
     if others := len(everyone) - len(neighbours):
-        rest = 1 - sum(each.share for each in neighbours)
+        rest = sum(each.share for each in everyone) - sum(each.share for each in neighbours)
         yield f"  The other {counted(others, 'row')} have {percent(rest)} of the vote."
     if others or len(columns) < len(explanation.row):
         yield f"  {style.for_more}"
@@ -110,24 +112,43 @@ def _average(explanation: Any) -> Iterator[Block]:
     mean = sum(each.share * each.target for each in explanation.neighbours)
     lines = [("the targets, weighted by their shares", figure(mean))] * bool(explanation.neighbours)
     if any(each.adjustment for each in explanation.neighbours):
-        lines.append(("adjustments for how this row differs", figure(explanation.prediction - mean)))
+        adjustment = sum(each.share * each.adjustment for each in explanation.neighbours)
+        lines.append(("adjustments for how this row differs", figure(adjustment)))
+    lines += [
+        (
+            f"the mean of all the training rows, with a share of {percent(each.share)}",
+            figure(each.share * each.target),
+        )
+        for each in explanation.prior
+    ]
     yield Heading("3. The average")
     yield Grid([*lines, ("prediction", figure(explanation.prediction))], [1])
 
 
 def _vote(explanation: Any) -> Iterator[Block]:
-    winner = explanation.prediction
-    lines = [
-        (
-            value(label),
-            percent(share),
-            counted(sum(each.target == label for each in explanation.neighbours), "row")
-            + "  <- the prediction" * (label == winner),
-        )
-        for label, share in sorted(
-            explanation.probabilities.items(), key=lambda pair: (pair[0] != winner, -pair[1])
-        )
-        if share
+    winner, rows = explanation.prediction, Counter(each.target for each in explanation.neighbours)
+    prior = {each.target: each.share for each in explanation.prior}
+    ranked = sorted(explanation.probabilities.items(), key=lambda pair: (pair[0] != winner, -pair[1]))
+    shown = [
+        (label, share)
+        for at, (label, share) in enumerate(ranked)
+        if share and (rows[label] or at < _MOST_UNVOTED)
     ]
+    lines = []
+    for label, share in shown:
+        mark = "  <- the prediction" * (label == winner)
+        if not prior:
+            lines.append((value(label), percent(share), counted(rows[label], "row") + mark))
+            continue
+        lines += [
+            (value(label), percent(share), mark.strip()),
+            (f"  {counted(rows[label], 'row')}", percent(max(share - prior.get(label, 0), 0)), ""),
+            ("  the prior", percent(prior.get(label, 0)), ""),
+        ]
+    if prior and (others := len(ranked) - len(shown)):
+        rest = max(1 - sum(share for _, share in shown), 0)
+        lines.append((f"the prior of {counted(others, 'other class')}", percent(rest), ""))
     yield Heading("3. The vote")
     yield Grid(lines, [1])
+    if prior:
+        yield "  The prior is the part of the vote that goes to the training rows as a whole."

@@ -5,6 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from nearwise.evaluation.kinds import (
+    expectation,
+    lowest_kind,
+    other_expectations,
+    rows_behind_estimate,
+    stated_score,
+)
 from nearwise.evaluation.predictions import Predictions
 from nearwise.evaluation.scores import ClassFigures, ClassScores, NumberScores
 from nearwise.tables import SOURCE
@@ -47,19 +54,18 @@ def choice_line(choice: Any) -> str:
 
 
 def estimate(model: Any) -> str:
-    score, error, baseline = model.estimated_score_, model.estimated_score_error_, model.baseline_score_
-    if math.isnan(score):
+    """What an automatic model expects of each kind of row."""
+    if math.isnan(model.estimated_score_):
         return "There are too few rows to estimate a score."
+    lowest, guess = expectation(model, lowest_kind(model.estimates_)), "the mean"
     if hasattr(model, "classes_"):
-        return (
-            f"Accuracy {percent(score)} (give or take {100 * error:.1f} points) on rows that no choice has "
-            f"seen, against {percent(baseline)} for always guessing the commonest class. "
-            f"{balanced_estimate(model)}"
-        ).rstrip()
-    return (
-        f"R² {score:.3f} (give or take {error:.3f}) on rows that no choice has seen, "
-        f"against {baseline:z.3f} for always guessing the mean."
+        guess = "the commonest class" if model.scoring_ == "accuracy" else "the same"
+    rows = rows_behind_estimate(model) or "rows that no choice has seen"
+    first = (
+        f"{lowest[0].upper()}{lowest[1:]} on {rows}, "
+        f"against {stated_score(model, model.baseline_score_)} for always guessing {guess}."
     )
+    return " ".join(filter(None, [first, balanced_estimate(model), other_expectations(model)]))
 
 
 def figures(scores: ClassScores | NumberScores, coverage: float) -> list[tuple[str, str, str]]:
@@ -145,7 +151,7 @@ def ids_kept(model: Any) -> str:
 
 def balanced_estimate(model: Any) -> str:
     """With class weights, plain accuracy is not what the model aims at."""
-    _, targets, predictions = model.held_out_
+    targets, predictions = model.held_out_.targets, model.held_out_.predictions
     if getattr(model, "class_weight", None) is None or not len(targets):
         return ""
     classes = np.unique(targets, return_inverse=True)[1]

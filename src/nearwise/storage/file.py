@@ -15,7 +15,7 @@ import safetensors.numpy
 from nearwise.runtime import replacing, spooled
 from nearwise.storage.values import decode, encode
 
-FORMAT, VERSION = "nearwise", 2
+FORMAT, VERSION = "nearwise", 3
 
 _LARGEST_READ = 1 << 26  # bytes: a larger array is mapped
 _TYPES = {"BOOL": "?"} | {

@@ -83,9 +83,7 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
         given = texts.pop(name, None) or frame.cells(position)
         if position in as_levels:
             _check_distinct(given, frame, position)
-        cells = convert(given, kinds[name], name, spelling)
-        if cells.kind == CATEGORY and given.kind == TEXT:
-            cells = unify(cells).cells
+        cells = _read_as(given, kinds[name], name, spelling)
         filled = np.sort(cells.values[~np.isnan(cells.values)])
         reason = _why_useless(filled, frame.count)
         if not (reason or is_alone or position in as_levels or position in as_numbers):
@@ -105,6 +103,19 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
     if id_position is None:
         return TrainingTable(columns, table, None, index_labels(frame.data), spelling)
     return TrainingTable(columns, table, frame.names[id_position], frame.ids(id_position), spelling)
+
+
+def read_alone(frame: Frame, position: int, kind: str | None = None) -> Cells:
+    """One column, whether or not it is in the distance, as `kind` or as the kind that it seems to be."""
+    name, given = frame.names[position], frame.cells(position)
+    kind = kind or guess_kind(given, name).kind
+    spelling = Spelling().settled({name: given.labels} if given.labels else {}, {name: kind}, {})
+    return _read_as(given, kind, name, spelling)
+
+
+def _read_as(given: Cells, kind: str, name: str, spelling: Spelling) -> Cells:
+    cells = convert(given, kind, name, spelling)
+    return unify(cells).cells if cells.kind == CATEGORY and given.kind == TEXT else cells
 
 
 class QueryReader:

@@ -1,20 +1,34 @@
 """The score that a model can expect, from rows that it had not seen."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearwise.auto.blend import Answer
+from nearwise.auto.selection.scoring import Goal
 from nearwise.auto.task import Task, centre_and_spread
 from nearwise.evaluation import r_squared
 
+_JACKKNIFE_PARTS = 20
+_FEWEST_GROUPS = 4  # in a fold, for its own mean to stand for that of some new groups
 
-class HeldOut(NamedTuple):
-    """Training rows, and the predictions for them from models that had not seen them."""
 
-    positions: np.ndarray
-    targets: np.ndarray
-    predictions: np.ndarray
+class Scored(NamedTuple):
+    """Held-out rows, and the answers for them from models that had not seen them."""
+
+    rows: np.ndarray
+    trials: np.ndarray  # the number of the one that held each out
+    answer: Answer
+    priors: np.ndarray  # for each, the classes' shares or the mean among the training rows
+    guesses: np.ndarray  # for each, the commonest class or the mean among the voters
+
+    def part(self, some: Any) -> "Scored":
+        """Some of the rows."""
+        return Scored(
+            self.rows[some], self.trials[some], self.answer.part(some), self.priors[some], self.guesses[some]
+        )
 
 
 class Estimate(NamedTuple):
@@ -22,27 +36,58 @@ class Estimate(NamedTuple):
 
     score: float = math.nan
     error: float = math.nan  # its standard error
-    baseline: float = math.nan
-    beats_baseline: bool = False
-    weighted: tuple[float, float] = (math.nan, math.nan)  # the score and the best guess's, by class weight
+    baseline: float = math.nan  # the score of the guesses
 
 
-def estimate(task: Task, rows: np.ndarray, predicted: np.ndarray, guesses: np.ndarray) -> Estimate:
-    """Accuracy or R², beside that of the guesses."""
-    truth, weights = task.targets[rows], task.row_weights(rows)
+def estimate(task: Task, scored: Scored, goal: Goal) -> Estimate:
+    """Rows of one group or period err together, so the error is then that of so many groups or periods."""
+    truth, predicted, shares = task.targets[scored.rows], scored.answer.predicted, scored.answer.shares
+    units = np.arange(len(truth)) if task.units is None else task.units[scored.rows]
     if task.classes is None:
-        spread = centre_and_spread(truth)[1]
-        # Each row's part in R².
-        ours, theirs = (1 - ((each - truth) / spread) ** 2 for each in (predicted, guesses))
-        rival = theirs
-    else:  # the model is chosen by its weighted errors, so it must beat the class with the most weight
-        ours, theirs = (predicted == truth) * 1.0, (guesses == truth) * 1.0
-        rival = (truth == np.bincount(truth.astype(np.int64), weights).argmax()) * 1.0
-    gains, root = (ours - rival) * weights, math.sqrt(len(rows))
+        return _r_squared(task, scored, units)
+    if goal.scoring == "accuracy":
+        are_right = predicted == truth
+        return Estimate(
+            float(are_right.mean()),
+            standard_error(are_right * 1.0, units),
+            float(np.mean(scored.guesses == truth)),
+        )
     return Estimate(
-        float(ours.mean()) if task.classes else r_squared(truth, predicted),
-        float(ours.std(ddof=1) / root),
-        float(theirs.mean()) if task.classes else r_squared(truth, guesses),
-        bool(gains.mean() > 2 * gains.std() / root),
-        (float(np.average(ours, weights=weights)), float(np.average(rival, weights=weights))),
+        goal.score(truth, predicted, shares),
+        _jackknife(lambda some: goal.score(truth[some], predicted[some], shares[some]), units),
+        goal.score(truth, scored.guesses, scored.priors),
     )
+
+
+def standard_error(values: np.ndarray, units: np.ndarray) -> float:
+    """Of the mean of `values`, where those of one unit may err together."""
+    numbers = np.unique(units, return_inverse=True)[1]
+    numbers = numbers if numbers.any() else np.arange(len(values))
+    totals = np.bincount(numbers, values - values.mean())
+    return math.sqrt(totals @ totals * len(totals) / max(len(totals) - 1, 1)) / len(values)
+
+
+def _r_squared(task: Task, scored: Scored, units: np.ndarray) -> Estimate:
+    """The rows that come next are judged against their own mean, so each trial's new groups or period are."""
+    truth, predicted, guesses = task.targets[scored.rows], scored.answer.predicted, scored.guesses
+    trials = np.unique(scored.trials, return_inverse=True)[1]
+    if task.units is not None and (
+        task.are_units_in_order or len(np.unique(units)) >= _FEWEST_GROUPS * (trials.max() + 1)
+    ):
+        means = np.array([centre_and_spread(truth[trials == at])[0] for at in range(trials.max() + 1)])[
+            trials
+        ]
+        if np.any(truth != means):
+            truth, predicted, guesses = truth - means, predicted - means, guesses - means
+    score, (centre, spread) = r_squared(truth, predicted), centre_and_spread(truth)
+    parts = ((predicted - truth) / spread) ** 2
+    if task.units is not None:  # with few units, the variance of the truth is in doubt too
+        parts -= (1 - score) * ((truth - centre) / spread) ** 2
+    return Estimate(score, standard_error(parts, units), r_squared(truth, guesses))
+
+
+def _jackknife(score: Callable[[np.ndarray], float], units: np.ndarray) -> float:
+    numbers = np.unique(units, return_inverse=True)[1]
+    parts = (numbers if numbers.any() else np.arange(len(units))) % _JACKKNIFE_PARTS
+    scores = [score(parts != part) for part in np.unique(parts)] if parts.any() else [math.nan]
+    return float(np.std(scores) * math.sqrt(len(scores) - 1))

@@ -4,45 +4,67 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.blend import Answer, Blend, Member
-from nearwise.auto.fitting import Fitted
-from nearwise.auto.trend import tilts
+from nearwise.auto.blend import Blend
+from nearwise.auto.diagnostics.evidence import Evidence
+from nearwise.auto.routing import COPY, Fitted
+from nearwise.auto.selection.choices import Choice
+from nearwise.auto.selection.scoring import Goal
 from nearwise.auto.views import Queries, View
-from nearwise.evaluation import Background, Explanation, Neighbour, gap_sizes, reasons
+from nearwise.evaluation import (
+    LATER,
+    NEW_GROUPS,
+    Background,
+    Explanation,
+    Neighbour,
+    PriorShare,
+    gap_sizes,
+    reasons,
+)
 from nearwise.search import TIE_TOLERANCE
 from nearwise.tables import Column, as_python
 
+_KIND_NOTES = {
+    NEW_GROUPS: "This row is of a new group, so the vote is the one that did best on new groups.",
+    LATER: "This row is later than the training rows, so the vote is the one that did best on later rows.",
+    COPY: "This row equals a training row, and in this table equal rows have the same target.",
+}
 
-class _Shares(NamedTuple):
-    rows: np.ndarray
-    shares: np.ndarray
-    adjustments: np.ndarray
+
+class Names(NamedTuple):
+    """What users call things."""
+
+    labels: np.ndarray | None  # of the classes
+    ids: np.ndarray | None
+    target: str | None
+    id_column: str | None
+    columns: list[str]  # all of the table's
 
 
 def explain(
-    fitted: Fitted,
-    query: Queries,
-    labels: np.ndarray | None,
-    ids: np.ndarray | None,
-    unseen: dict[str, Any],
-    background: Background,
+    fitted: Fitted, query: Queries, evidence: Evidence, names: Names, unseen: dict[str, Any], notes: list[str]
 ) -> Explanation:
-    """`query` is one row, and `unseen` its values that no training row has. `labels` names the classes."""
-    blend, task = fitted.blend, fitted.blend.task
+    """`query` is one row, and `unseen` its values that no training row has. `fitted` gives the distances."""
+    blend, task, labels, ids = fitted.blend, fitted.blend.task, names.labels, names.ids
 
     def named(targets: np.ndarray) -> list[Any]:
         return (targets if labels is None else labels[targets.astype(np.int64)]).tolist()
 
-    answer = blend.answer(query, with_shares=True)
-    (prediction,), row = named(answer.predicted), _records(task.columns, query.cells)[0] | unseen
-    probabilities = None if labels is None else dict(zip(labels.tolist(), answer.shares[0].tolist()))
-    if answer.is_empty[0]:
+    in_use = [column.name for column in task.columns]
+    importances = dict.fromkeys(names.columns, 0.0) | dict(zip(in_use, fitted.importances.tolist()))
+    background = Background(names.target, names.id_column, [*map(Choice.of, blend.members)], importances)
+    (prediction,), row = (
+        named(np.array([evidence.predicted])),
+        _records(task.columns, query.cells)[0] | unseen,
+    )
+    probabilities = None if labels is None else dict(zip(labels.tolist(), evidence.probabilities.tolist()))
+    prior = [*map(PriorShare, named(evidence.prior_targets), evidence.prior_shares.tolist())]
+    if not len(evidence.rows):
         note = "Every cell is empty, so this is the prediction for the training rows as a whole."
-        return Explanation(prediction, probabilities, row, [], notes=[note], background=background)
+        return Explanation(prediction, probabilities, row, [], None, [note], prior, background)
 
-    rows, shares, adjustments = _voters(blend, query, answer)
-    cells, names = task.cells[rows], [column.name for column in task.columns]
-    distances, sizes, typical = _measure(blend, query.cells, cells, task.cells[fitted.sample])
+    rows, shares, adjustments = evidence.rows, evidence.shares, evidence.adjustments
+    cells = task.cells[rows]
+    distances, sizes, typical = _measure(blend, query.cells, cells, task.cells[fitted.domain.sample])
     scaled, *scaled_rows = _scaled_values(blend, np.vstack([query.cells, cells]))
     own_ids, targets = as_python(rows if ids is None else ids[rows]), named(task.targets[rows])
     values = _records(task.columns, cells)
@@ -54,25 +76,31 @@ def explain(
             targets[at],
             float(distances[at]),
             float(shares[at]),
-            *reasons(names, sizes[at], typical),
+            *reasons(in_use, sizes[at], typical),
             float(adjustments[at]),
             scaled_rows[at],
         )
         for at in np.argsort(distances, kind="stable")
     ]
-    notes = [f"No training row has {value!r} in column {name!r}." for name, value in unseen.items()]
-    return Explanation(
-        prediction, probabilities, row, neighbours, scaled, notes + _notes(fitted, query, answer), background
-    )
+    notes = [
+        *(f"No training row has {value!r} in column {name!r}." for name, value in unseen.items()),
+        *notes,
+    ]
+    return Explanation(prediction, probabilities, row, neighbours, scaled, notes, prior, background)
 
 
-def _notes(fitted: Fitted, query: Queries, answer: Answer) -> list[str]:
-    notes, classes = [], fitted.blend.task.classes
-    if fitted.domain.is_far(query.cells, answer)[0]:
+def notes_on(fitted: Fitted, query: Queries, evidence: Evidence, goal: Goal) -> list[str]:
+    """What a reader needs to know of how the vote was held."""
+    notes, classes, shares = [], fitted.blend.task.classes, evidence.probabilities
+    if fitted.domain.is_far(query.cells, fitted.blend.answer(query))[0]:
         notes.append("This row lies far from all the training rows, so its neighbours say little about it.")
+    if fitted.kind in _KIND_NOTES:
+        notes.append(_KIND_NOTES[fitted.kind])
     if classes and fitted.blend.trend:
         notes.append("The shares allow for the trend: a class gains if it is likelier here than nearby.")
-    if classes and np.count_nonzero(answer.shares >= answer.shares.max() * (1 - TIE_TOLERANCE)) > 1:
+    if goal.threshold is not None:
+        notes.append(f"The positive class is predicted if its probability is at least {goal.threshold:g}.")
+    elif classes and np.count_nonzero(shares >= shares.max() * (1 - TIE_TOLERANCE)) > 1:
         winner = "the class with the nearest member" if classes.nearest_wins else "the first class in order"
         notes.append(f"The vote is split, and goes to {winner}.")
     return notes
@@ -81,31 +109,6 @@ def _notes(fitted: Fitted, query: Queries, answer: Answer) -> list[str]:
 def _records(columns: list[Column], cells: np.ndarray) -> list[dict[str, Any]]:
     values = [as_python(column.raw(cells[:, at])) for at, column in enumerate(columns)]
     return [{column.name: value for column, value in zip(columns, row)} for row in zip(*values)]
-
-
-def _voters(blend: Blend, query: Queries, answer: Answer) -> _Shares:
-    """The rows that any member let vote, with their shares of the whole and the trend's adjustments."""
-    ballots = [_ballots(blend, member, query) for member in blend.members]
-    listed, *parts = map(np.concatenate, zip(*ballots))
-    rows, owners = np.unique(listed, return_inverse=True)
-    shares, adjusted = (np.bincount(owners, part) for part in parts)
-    if not blend.trend or blend.task.classes:
-        return _Shares(rows, shares, np.zeros(len(rows)))
-    differences = blend.trend.at(query.cells) - blend.trend.at(blend.task.cells, rows)
-    return _Shares(rows, shares, answer.restraint * adjusted / shares * differences + 0.0)
-
-
-def _ballots(blend: Blend, member: Member, query: Queries) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One member's voters, their shares of the blend, and how much of each share is adjusted."""
-    task, (voters, weights) = blend.task, blend.views[member.recipe].behind(query, member.rule)
-    if task.classes and blend.trend and member.is_adjusted:
-        chances = np.average(blend.trend.at(task.cells, voters), axis=0, weights=weights)
-        weights = (
-            weights * tilts(blend.trend.at(query.cells)[0], chances)[task.targets[voters].astype(np.int64)]
-        )
-    weights = weights * task.row_weights(voters)
-    shares = member.weight * weights / weights.sum()
-    return voters, shares, shares * member.is_adjusted
 
 
 def _measure(

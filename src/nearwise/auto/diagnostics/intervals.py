@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.auto.blend import Answer, Blend
-from nearwise.auto.task import centre_and_spread
+from nearwise.auto.diagnostics.estimates import Scored
+from nearwise.auto.task import Task, centre_and_spread
 
 _STEEPENING = 2.0  # a trend may be this many times steeper outside the training range, as a parabola is
 
@@ -16,27 +17,42 @@ class Calibration(NamedTuple):
 
     floor: float  # added to the scatter, since a few neighbours may agree by chance
     ratios: np.ndarray  # of held-out errors to that sum, sorted
+    units: int = 0  # the groups or periods that those errors come from, if rows depend on each other
+    is_never_negative: bool = False
 
     @classmethod
-    def of(cls, truth: np.ndarray, answer: Answer) -> "Calibration":
+    def of(cls, task: Task, scored: Scored, units: int = 0) -> "Calibration":
         """From the answers for held-out rows."""
+        if task.classes or not len(scored.rows):
+            return cls(1.0, np.empty(0))
+        truth, answer = task.targets[scored.rows], scored.answer
         errors, scatter = np.abs(answer.predicted - truth)[~answer.is_empty], answer.scatter[~answer.is_empty]
-        floor = (0.2 * float(scatter.mean()) if len(scatter) else 0.0) or centre_and_spread(truth)[1]
-        return cls(floor, np.sort(errors / (scatter + floor)))
+        # Neighbours of one group or period agree with each other, and that says little of another.
+        sizes = errors if units else 0.2 * scatter
+        floor = (float(sizes.mean()) if len(sizes) else 0.0) or centre_and_spread(truth)[1]
+        return cls(floor, np.sort(errors / (scatter + floor)), units, bool(task.targets.min() >= 0))
+
+    def reaches(self, answer: Answer, coverage: float) -> np.ndarray:
+        """How far each row's interval goes on each side of its prediction."""
+        count = len(self.ratios)
+        if coverage * (count + 1) - 1e-9 > count:
+            return np.full(len(answer.predicted), np.inf)
+        if self.units:  # the next group or period is one more among so many
+            coverage = min(coverage * (1 + 1 / self.units), 1 - (1 - coverage) / 3)
+        rank = math.ceil(coverage * (count + 1) - 1e-9)
+        return self.ratios[min(max(rank, 1), count) - 1] * (answer.scatter + self.floor)
 
     def intervals(
         self, answer: Answer, coverage: float, targets: np.ndarray, doubt: np.ndarray
     ) -> np.ndarray:
         """(rows, 2), wider on each side by the `doubt`. An empty row gets quantiles of the `targets`."""
-        rank = math.ceil(coverage * (len(self.ratios) + 1) - 1e-9)
-        ratio = self.ratios[max(rank, 1) - 1] if rank <= len(self.ratios) else np.inf
-        reach = ratio * (answer.scatter + self.floor) + doubt
+        reach = self.reaches(answer, coverage) + doubt
         bounds = np.column_stack([answer.predicted - reach, answer.predicted + reach])
-        if answer.is_empty.any() and ratio < np.inf:
+        if answer.is_empty.any() and np.isfinite(reach[answer.is_empty][0]):
             prior = answer.predicted[answer.is_empty][0]
             low, high = np.quantile(targets, [(1 - coverage) / 2, (1 + coverage) / 2])
             bounds[answer.is_empty] = min(low, prior), max(high, prior)
-        return bounds
+        return bounds.clip(0) if self.is_never_negative else bounds
 
 
 def extrapolation_doubt(blend: Blend, cells: np.ndarray, importances: np.ndarray) -> np.ndarray:

@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from sklearn.base import is_classifier
-
-from nearwise.evaluation import balanced_estimate, ids_kept
+from nearwise.evaluation import (
+    SCORE_WORDS,
+    balanced_estimate,
+    ids_kept,
+    other_expectations,
+    rows_behind_estimate,
+)
 from nearwise.runtime import printable
 
 _WIDEST_NAME = 60  # a longer one is shown whole, but does not widen the other lines
@@ -12,7 +16,7 @@ _WIDEST_NAME = 60  # a longer one is shown whole, but does not widen the other l
 
 def summarise(model: Any) -> str:
     """From the model's public attributes."""
-    measure, guess = ("accuracy", "commonest answer") if is_classifier(model) else ("R²", "average")
+    guess = {"accuracy": "commonest answer", "r2": "average"}.get(model.scoring_, "same")
     width = min(max(len(column.name) for column in model.columns_), _WIDEST_NAME)
     lines = [
         f"{type(model).__name__} on {model.n_samples_fit_:,} rows",
@@ -23,9 +27,10 @@ def summarise(model: Any) -> str:
         *(f"  {choice.weight:4.0%}  {choice}" for choice in model.choices_),
     ]
     if len(model.held_out_.positions):
+        where = f" on {rows}" if (rows := rows_behind_estimate(model)) else ""
         lines.append(
-            f"Estimated {measure}: {model.estimated_score_:.3f} ± {model.estimated_score_error_:.3f} "
-            f"(always guessing the {guess}: {model.baseline_score_:.3f})"
+            f"Estimated {SCORE_WORDS[model.scoring_]}{where}: {model.estimated_score_:.3f} ± "
+            f"{model.estimated_score_error_:.3f} (always guessing the {guess}: {model.baseline_score_:.3f})"
         )
-        lines += filter(None, [balanced_estimate(model)])
+        lines += filter(None, [balanced_estimate(model), other_expectations(model)])
     return "\n".join(map(printable, [*lines, *(f"Warning: {each}" for each in model.warnings_)]))

@@ -1,31 +1,25 @@
 """The signs that nearest neighbours suit a table badly."""
 
-import math
-
 import numpy as np
 
 from nearwise.auto.diagnostics.domain import Domain
-from nearwise.auto.diagnostics.estimates import Estimate
+from nearwise.auto.diagnostics.estimates import Scored, estimate, standard_error
 from nearwise.auto.embedding.features import make_features
+from nearwise.auto.selection.scoring import Goal
 from nearwise.auto.task import Task, centre_and_spread
 
+_CLEARLY = 2.5  # standard errors
 _FAINT_CONTRAST = 0.7  # the nearest row's distance over a typical row's
 
 
-def warnings_about(task: Task, order: np.ndarray, scores: Estimate, domain: Domain) -> list[str]:
+def warnings_about(task: Task, order: np.ndarray, scored: Scored, goal: Goal, domain: Domain) -> list[str]:
     """In plain words, the signs that nearest neighbours suit this table badly."""
-    said = []
-    guess, (score, baseline) = "the commonest answer" if task.classes else "the average", scores.weighted
-    is_weighted = task.classes is not None and bool(np.ptp(task.classes.weights))
-    if math.isnan(scores.score):
-        said.append(f"With only {len(order)} rows there is no telling how well the model predicts.")
-    elif not scores.beats_baseline:
-        said.append(
-            f"The model is no better than always guessing {'one class' if is_weighted else guess}, as far as "
-            f"these rows can show: {'with the class weights ' * is_weighted}it scores {score:.3f}, and the "
-            f"guess {baseline:.3f}."
-        )
-    if len(task.columns) >= 20 and (domain.contrast > 0.5 or not scores.beats_baseline):
+    if not len(scored.rows):
+        said = [f"With only {len(order)} rows there is no telling how well the model predicts."]
+    else:
+        said = _doubts_of_skill(task, scored, goal)
+    is_weak = bool(said)
+    if len(task.columns) >= 20 and (domain.contrast > 0.5 or is_weak):
         contrast = _plain_contrast(task, order[:1000])
         if contrast > _FAINT_CONTRAST:
             said.append(
@@ -41,6 +35,44 @@ def warnings_about(task: Task, order: np.ndarray, scores: Estimate, domain: Doma
             if _gives_away(task, order[:5000], at)
         )
     return said
+
+
+def _doubts_of_skill(task: Task, scored: Scored, goal: Goal) -> list[str]:
+    truth, predicted, weights = (
+        task.targets[scored.rows],
+        scored.answer.predicted,
+        task.row_weights(scored.rows),
+    )
+    if task.classes is None:
+        spread = centre_and_spread(truth)[1]
+        ours, rival = (1 - ((each - truth) / spread) ** 2 for each in (predicted, scored.guesses))
+        score, _, baseline = estimate(task, scored, goal)
+    else:  # the model is chosen by its weighted errors, so it must beat the class with the most weight
+        ours, rival = (
+            (each == truth) * 1.0
+            for each in (predicted, np.bincount(truth.astype(np.int64), weights).argmax())
+        )
+        score, baseline = (np.average(each, weights=weights) for each in (ours, rival))
+    gains = (ours - rival) * weights
+    if gains.mean() > 2 * standard_error(
+        gains, scored.rows if task.units is None else task.units[scored.rows]
+    ):
+        return []
+    if task.classes and goal.positive is not None:
+        auc = estimate(task, scored, goal._replace(scoring="roc_auc"))
+        if auc.score - 0.5 > _CLEARLY * auc.error:
+            is_aimed_elsewhere = goal.scoring != "accuracy" or goal.threshold is not None
+            return [
+                f"The model ranks rows usefully, with an AUC of {auc.score:.2f}, but naming the likeliest "
+                "class is hardly more often right than naming the commonest. Go by its probabilities, or "
+                "set a threshold."
+            ] * (not is_aimed_elsewhere)
+    is_weighted = task.classes is not None and bool(np.ptp(task.classes.weights))
+    guess = "one class" if is_weighted else "the commonest answer" if task.classes else "the average"
+    return [
+        f"The model is no better than always guessing {guess}, as far as these rows can show: "
+        f"{'with the class weights ' * is_weighted}it scores {score:.3f}, and the guess {baseline:.3f}."
+    ]
 
 
 def _plain_contrast(task: Task, rows: np.ndarray) -> float:

@@ -192,7 +192,7 @@ def _level_means(
         totals = np.column_stack([np.bincount(levels[among], output[among], count) for output in outputs.T])
         return totals / (np.bincount(levels[among], minlength=count)[:, None] + _PRIOR_ROWS)
 
-    folds, out_of_fold = np.arange(len(rows)) % 5, np.empty_like(outputs)
+    folds, out_of_fold = task.folds(rows), np.empty_like(outputs)
     for fold in range(5):
         out_of_fold[folds == fold] = means(folds != fold)[levels[folds == fold]]
     return means(folds >= 0), out_of_fold

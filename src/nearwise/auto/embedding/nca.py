@@ -24,6 +24,8 @@ class Examples(NamedTuple):
     targets: np.ndarray
     are_classes: bool
     rng: np.random.Generator
+    units: np.ndarray | None  # rows of one group or period do not vote on each other
+    are_units_in_order: bool  # nor then do later rows on earlier ones
 
 
 class Schedule(NamedTuple):
@@ -60,7 +62,7 @@ def learn(examples: Examples, start: np.ndarray | None, groups: np.ndarray, sche
     The axes in each of `groups` also share a gain, which changes by factors. So a column that matters
     thirty times more than the others gets there in a few steps, and a useless one fades as fast.
     """
-    values, targets, are_classes, rng = examples
+    values, targets, are_classes, rng, units, are_units_in_order = examples
     base = np.ones((values.shape[1], 1), np.float32) if start is None else start.astype(np.float32)
 
     def place(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -78,9 +80,12 @@ def learn(examples: Examples, start: np.ndarray | None, groups: np.ndarray, sche
     for _ in range(schedule.steps):
         checkpoint()
         batch = rng.choice(len(values), voters, replace=False)
+        is_barred = None
+        if units is not None:
+            batch, is_barred = _barred(batch, units, are_units_in_order, queries)
         rows, matrix = values.take(batch, axis=0), base * gains
         gradients, miss = gradient(
-            place(rows, matrix), targets[batch], are_classes, queries, _LARGEST_MISS * miss
+            place(rows, matrix), targets[batch], are_classes, queries, _LARGEST_MISS * miss, is_barred
         )
         slope = np.einsum("ij,ij->j", rows, gradients)[:, None] if start is None else rows.T @ gradients
         if start is not None:
@@ -88,3 +93,14 @@ def learn(examples: Examples, start: np.ndarray | None, groups: np.ndarray, sche
         by_group = np.bincount(groups, np.einsum("ij,ij->i", slope, matrix), len(gains))
         gains *= np.exp(-gain_steps.move(by_group[:, None]))[groups]
     return (base * gains).astype(np.float64)
+
+
+def _barred(
+    batch: np.ndarray, units: np.ndarray, are_in_order: bool, queries: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The batch, and (queries, batch): which of its rows may not vote on each of the first."""
+    if are_in_order:  # the earliest rows have no voters, so they come last
+        batch = batch[np.argsort(units[batch] == units[batch].min(), kind="stable")]
+    own = units[batch].astype(np.int32)
+    is_barred = own[:queries, None] <= own if are_in_order else own[:queries, None] == own
+    return batch, is_barred & ~is_barred.all(axis=1, keepdims=True)

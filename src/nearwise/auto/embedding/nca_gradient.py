@@ -23,12 +23,18 @@ class _PointArrays(NamedTuple):
 
 
 def gradient(
-    points: np.ndarray, targets: np.ndarray, are_classes: bool, queries: int, largest_miss: float
+    points: np.ndarray,
+    targets: np.ndarray,
+    are_classes: bool,
+    queries: int,
+    largest_miss: float,
+    is_barred: np.ndarray | None = None,
 ) -> tuple[np.ndarray, float]:
     """The gradient, by float32 `points`, of the loss of votes on the first `queries`; and their mean miss.
 
-    Every other point votes, with a weight of exp(-distance). For classes the loss is minus the logarithm
-    of the true class's share. For values it is Huber's: half the squared miss, up to `largest_miss`.
+    Every other point that is not barred votes, with a weight of exp(-distance). For classes the loss is
+    minus the logarithm of the true class's share. For values it is Huber's: half the squared miss, up to
+    `largest_miss`.
     """
     count, axes = points.shape
     padded = np.zeros((count + -count % _LANES, axes), np.float32)
@@ -37,6 +43,8 @@ def gradient(
     lengths[:count], lengths[count:] = np.einsum("ij,ij->i", points, points), _OUT_OF_REACH
     labels[:count] = targets
     pairs = padded[:queries] @ padded.T
+    if is_barred is not None:
+        pairs[:, :count] -= is_barred * np.float32(_OUT_OF_REACH)
     misses = _pair_gradients(pairs, are_classes, largest_miss, work)
     gradients = pair_sums[:, None] * padded - pairs.T @ padded[:queries]
     gradients[:queries] -= pairs @ padded

@@ -83,8 +83,14 @@ def make_space(recipe: Recipe, task: Task, rows: np.ndarray, trend: Trend | None
         centre, spread = centre_and_spread(targets)
         targets = (targets - centre) / spread
     rng = np.random.default_rng([seed, is_bold])
-    examples = Examples(_centred(features), targets, task.classes is not None, rng)
-    steps, voters = max(50, int(3 * len(targets) ** 0.5)), min(max(len(targets) // 12, 768), 2048)
+    units = None if task.units is None else task.units[features.rows]
+    examples = Examples(
+        _centred(features), targets, task.classes is not None, rng, units, task.are_units_in_order
+    )
+    steps, voters = (
+        max(50, int(3 * task.effort * len(targets) ** 0.5)),
+        min(max(len(targets) // 12, 768), 2048),
+    )
     if recipe.learn == "weights":
         return _weighted(features, examples, Schedule(max(30, steps // 3), voters, 0.15, 0.0), recipe.pca)
     return _mapped(features, examples, Schedule(steps, voters, 0.1, 0.2 if is_bold else 0.08), recipe.pca)

@@ -2,19 +2,20 @@
 
 import numbers
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from nearwise.auto.blend import Member
 from nearwise.auto.embedding.features import SCALES
 from nearwise.auto.embedding.recipes import LEARNING, Recipe, candidates
-from nearwise.auto.selection.trials import Plan
+from nearwise.auto.selection.scoring import Goal
 from nearwise.auto.task import Task
 from nearwise.auto.trend import MOST_TILTED
 from nearwise.metrics import definition_of, resolve_metric
 from nearwise.runtime import check_choice, check_count
 from nearwise.voting import WEIGHTINGS, Rule
 
-_KS = (1, 2, 3, 5, 8, 12, 18, 28, 45)  # more would gain little, and a search slows with k
+_KS = (1, 2, 3, 5, 8, 12, 18, 28, 45)
+_LARGER_KS = [[75, 120, 200], [350, 600], [1000, 2000], [4000, 8000]]
 _PLAIN_KS = tuple(range(1, 31))
 _WEIGHTINGS = ("gaussian", "triangular", "inverse_square")
 _PLAIN: dict[str, Any] = {
@@ -40,6 +41,37 @@ _LEARNING_WORDS = {
     "map": " through a learned linear map",
     "curves": " through learned curves",
 }
+
+
+class Plan(NamedTuple):
+    """What there is to choose from, and by what."""
+
+    recipes: list[Recipe]
+    rules: list[Rule]
+    larger_ks: list[list[int]]  # each list is tried if the largest k so far was chosen
+    adjustments: tuple[bool, ...]
+    most_views: int  # 0 for one member alone
+    by_accuracy: bool  # and not by the squared error of the probabilities
+    charted: list[int]  # values of k to score beside those of the rules
+    is_textbook: bool  # the user has asked for a certain vote, so nothing may correct it
+    goal: Goal
+    seed: int
+
+    @property
+    def is_supervised(self) -> bool:
+        """Whether anything is learned from the targets."""
+        return any(self.adjustments) or any(recipe.learn != "none" for recipe in self.recipes)
+
+    def lesser(self, chosen: list[Member]) -> "Plan":
+        """With the leading space of a blend that was `chosen`, and the one that weighs each column alone.
+
+        That one has the least to learn, and so suffers least from few groups or periods.
+        """
+        simplest = (recipe for recipe in self.recipes if recipe.learn == "weights")
+        recipes = list(dict.fromkeys([chosen[0].recipe, *simplest]))[:2]
+        if self.is_textbook:
+            return self._replace(recipes=recipes[:1], rules=[chosen[0].rule], larger_ks=[])
+        return self._replace(recipes=recipes)
 
 
 @dataclass(frozen=True)
@@ -122,7 +154,7 @@ def _pin_raw_values(pins: dict[str, Any]) -> None:
             )
 
 
-def make_plan(task: Task, count: int, pins: dict[str, Any]) -> Plan:
+def make_plan(task: Task, count: int, pins: dict[str, Any], goal: Goal) -> Plan:
     """What to try on `count` rows."""
     ks = [k for k in (_PLAIN_KS if pins["plain"] else _KS) if k < max(count, 2)]
     charted: list[int] = []
@@ -137,10 +169,14 @@ def make_plan(task: Task, count: int, pins: dict[str, Any]) -> Plan:
     return Plan(
         recipes,
         [Rule(k, weighting) for weighting in weightings for k in ks],
+        _LARGER_KS if _is_auto(k) and not pins["plain"] else [],
         _adjustments(task, recipes, pins),
         is_blended * (_MOST_VIEWS if count < _LARGE else _MOST_VIEWS_IF_LARGE),
         bool(pins["plain"]),
         charted,
+        bool(pins["plain"]) or not (_is_auto(k) or _is_auto(pins["weights"])),
+        goal,
+        pins["random_state"],
     )
 
 

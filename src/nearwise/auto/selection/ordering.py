@@ -49,9 +49,9 @@ def arranged(task: Task, seed: int) -> tuple[Task, np.ndarray]:
     return task._replace(column_order=columns, level_ranks=ranks, class_ranks=class_ranks), order
 
 
-def fingerprints(columns: Iterable[np.ndarray]) -> np.ndarray:
-    """For each row, 64 bits that depend on its values in these columns, in this order."""
-    prints = np.zeros(1, np.uint64)
+def fingerprints(columns: Iterable[np.ndarray], earlier: np.ndarray | None = None) -> np.ndarray:
+    """For each row, 64 bits that depend on its values in these columns, in order, after `earlier` ones."""
+    prints = np.zeros(1, np.uint64) if earlier is None else earlier
     for values in columns:
         prints = _stirred(prints ^ _bits(values))
     return prints

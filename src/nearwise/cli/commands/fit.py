@@ -13,7 +13,7 @@ from nearwise.cli.terminal import heading, say, say_table
 from nearwise.cli.training import Training, read_training
 from nearwise.evaluation import words
 from nearwise.runtime import counted, listed, quoted, replacing
-from nearwise.tables import MISSING_WORDS, SOURCE
+from nearwise.tables import MISSING_WORDS, SOURCE, match_names
 from nearwise.tables.io import InputError
 
 
@@ -27,7 +27,11 @@ def run(request: Fit, reading: Reading) -> None:
         training = read_training(table, request, files.stated_spelling(reading))
 
     with terminal.working() as progress:
-        model = _unfitted(request, training, progress).fit(training.frame, training.targets)
+        groups, time = (
+            name or (False if request.independent else None)
+            for name in (training.roles.group, training.roles.time)
+        )
+        model = _unfitted(request, training, progress).fit(training.frame, training.targets, groups, time)
         model.set_params(progress=None).metadata_[SOURCE] = training.source
         if request.report:
             progress("Drawing the report", None)
@@ -60,12 +64,18 @@ def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> 
     settings: dict[str, Any] = {name: value for name, value in pins.items() if value is not None}
     if request.pca is not None:
         settings["pca"] = request.pca or None
-    if request.balanced and training.task != "classification":
-        raise InputError(
-            "--balanced is for classes, and this is regression. Pass --task classification if it is not."
-        )
-    if request.balanced:
-        settings["class_weight"] = "balanced"
+    for name in ("balanced", "positive", "threshold", "scoring"):
+        if getattr(request, name) not in (None, False) and training.task != "classification":
+            raise InputError(
+                f"--{name} is for classes, and this is regression. Pass --task classification if it is not."
+            )
+    if training.task == "classification":
+        settings |= {
+            "class_weight": "balanced" if request.balanced else None,
+            "positive": request.positive and _class_named(request.positive, training),
+            "threshold": request.threshold,
+            "scoring": request.scoring,
+        }
     return (nearwise.AutoClassifier if training.task == "classification" else nearwise.AutoRegressor)(
         **settings,
         plain=request.plain,
@@ -77,6 +87,13 @@ def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> 
         progress=progress,
         device=request.device,
     )
+
+
+def _class_named(typed: str, training: Training) -> Any:
+    labels = {str(label): label for label in training.targets.unique().sort()}
+    if not (matches := match_names([typed], list(labels))):
+        raise InputError(f"--positive {quoted(typed)} is none of the classes: {listed(list(labels), 12)}.")
+    return labels[matches[typed]]
 
 
 def _facts(model: Any, training: Training, output: str) -> dict[str, Any]:
@@ -100,10 +117,16 @@ def _facts(model: Any, training: Training, output: str) -> dict[str, Any]:
         ],
         "id_column": model.id_column_,
         "choices": [dataclasses.asdict(choice) for choice in model.choices_],
-        "score": "accuracy" if training.task == "classification" else "r2",
+        "score": model.scoring_,
         "estimated_score": model.estimated_score_,
         "estimated_score_error": model.estimated_score_error_,
         "baseline_score": model.baseline_score_,
+        "estimates": model.estimates_,
+        "estimate_errors": model.estimate_errors_,
+        "group_column": model.group_column_,
+        "time_columns": model.time_columns_,
+        "positive": getattr(model, "positive_", None),
+        "threshold": getattr(model, "threshold_", None),
         "warnings": model.warnings_,
     }
 
@@ -124,6 +147,8 @@ def _tell(model: Any, training: Training, source: str) -> None:
         say(f"  The target {training.reason}." + is_numeric * f" Pass --task {other} to overrule.")
     if training.task == "classification":
         say(f"  {counted(len(model.classes_), 'class')}: {listed(model.classes_.tolist(), 12)}")
+        if model.threshold_ is not None:
+            say(f"  Predicts {quoted(str(model.positive_))} from a probability of {model.threshold_:g} up.")
         for label in map(str, model.classes_):
             if label.lower() in MISSING_WORDS - {"-", "none"}:
                 say(

@@ -22,12 +22,14 @@ def run(request: Predict, reading: Reading) -> None:
     form = output_format(output, "jsonl" if request.json else request.format)
     files.check_outputs([output], [request.model, request.table], may_be_stream=True)
     check_coverage(request.coverage)
-    rows, unusual, is_unbounded = 0, 0, False
+    rows, unusual, is_unbounded, batches = 0, 0, False, list[Any]()
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal rows, unusual, is_unbounded
-        for frame in _predicted(request, predictor, binding, chunks):
+        for frame, counts in _predicted(request, predictor, binding, chunks):
             rows += frame.height
+            if counts:
+                batches[:] = [sum(batches, counts)]
             if predictor.is_automatic:  # the last columns are `upper` and `unusual`
                 unusual += int(frame[:, -1].sum())
                 is_unbounded |= predictor.classes is None and frame[:, -2].is_infinite().any()
@@ -55,11 +57,14 @@ def run(request: Predict, reading: Reading) -> None:
         terminal.note(
             f"Marked {counted(unusual, 'row')} as unusual: empty, or unlike any that the model has seen."
         )
+    if predictor.drift_watch and batches:
+        for sentence in predictor.drift_watch.drift(*batches).sentences:
+            terminal.note(sentence)
 
 
 def _predicted(
     request: Predict, predictor: Predictor, binding: Binding, chunks: Iterator[Chunk]
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[tuple[pl.DataFrame, Any]]:
     work = functools.partial(
         predict_chunk, predictor, binding, coverage=request.coverage, each_class=request.probabilities
     )
@@ -72,12 +77,16 @@ def _predicted(
 
 def predict_chunk(
     predictor: Predictor, binding: Binding, chunk: Chunk, coverage: float = 0.9, each_class: bool = False
-) -> pl.DataFrame:
-    """The chunk's cells, then the predictions. It keeps no state, so chunks can go to other processes."""
-    if chunk.cells.is_empty():
-        outcome = predictor.no_assessment()
-    else:
-        outcome = assess(predictor.model, read_inputs(predictor, binding, chunk), coverage)
+) -> tuple[pl.DataFrame, Any]:
+    """The chunk's cells with the predictions after them, and its counts for the drift, if there are any.
+
+    It keeps no state, so chunks can go to other processes.
+    """
+    outcome, counts = predictor.no_assessment(), None
+    if not chunk.cells.is_empty():
+        inputs = read_inputs(predictor, binding, chunk)
+        outcome = assess(predictor.model, inputs, coverage)
+        counts = predictor.drift_watch and predictor.drift_watch.count(inputs, outcome.kind)
     added: dict[str, Any] = {"prediction": outcome.prediction}
     if outcome.probabilities is not None:
         labels = pl.Series(predictor.model.classes_.tolist())
@@ -95,4 +104,6 @@ def predict_chunk(
     if outcome.is_far is not None:
         added["unusual"] = outcome.is_far | outcome.is_empty
     names = made_distinct(list(added), taken=chunk.cells.columns)
-    return chunk.cells.hstack([pl.Series(name, values) for name, values in zip(names, added.values())])
+    return chunk.cells.hstack(
+        [pl.Series(name, values) for name, values in zip(names, added.values())]
+    ), counts

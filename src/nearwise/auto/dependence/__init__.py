@@ -1,0 +1,1 @@
+"""Rows that depend on each other: copies, groups and time, and the splits that respect them."""

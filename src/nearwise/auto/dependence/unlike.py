@@ -1,0 +1,159 @@
+"""Rows much farther from their neighbours than is usual, such as those of a group that no column names.
+
+A trial holds out whole clusters and learns the space again without them. Its rows, in bands of distance,
+show how far to trust the vote on such rows. A few ordinary rows are as distant, so the nearer bands are
+used only while they cost those little.
+"""
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from nearwise.auto.blend import Blend
+from nearwise.auto.dependence.splits import Rows, group_trials, number_groups
+from nearwise.auto.diagnostics.domain import nearest_distances
+from nearwise.auto.diagnostics.estimates import Estimate, Scored, estimate
+from nearwise.auto.diagnostics.intervals import Calibration
+from nearwise.auto.progress import Progress
+from nearwise.auto.routing import Fitted
+from nearwise.auto.selection.choices import Plan
+from nearwise.auto.selection.trials import learn
+from nearwise.auto.shrinkage import Shrinkage
+from nearwise.auto.task import Task, centre_and_spread
+from nearwise.auto.validation import Validation, joined, score_trial
+from nearwise.evaluation import UNLIKE
+
+_FEWEST_ROWS, _MOST_ROWS, _USUAL_ROWS = 100, 12_000, 500
+_CLUSTERS, _FOLDS, _EFFORT = 40, 3, 0.5
+_FEWEST_IN_BAND = 40  # held-out rows
+_QUANTILES = (0.9, 0.95, 0.98, 0.99)  # of the usual distances, where bands begin; a last lies past them all
+_MOST_LOSS, _MOST_WIDTH = 0.005, 0.06  # that ordinary rows may gain, as shares of what they have
+_COVERAGE = 0.9  # at which widths are compared
+
+
+def fit_unlike(
+    like: Fitted, usual: np.ndarray, validation: Validation, rows: Rows, plan: Plan
+) -> tuple[list[Fitted], Estimate]:
+    """A fit for each band, nearest first, and their score. `usual` holds distances from the nearest row."""
+    task = like.blend.task
+    if len(rows.order) < _FEWEST_ROWS:
+        return [], Estimate()
+    held, bands, clusters = _hold_out_clusters(like.blend, rows, plan)
+    ordinary = validation.raw
+    ordinary_bands = np.concatenate([_band_of(each, each) for each in _by_trial(ordinary)])
+    budget, edges, fits, used = _Budget(task, like, ordinary), _edges(usual), list[Fitted](), list[Scored]()
+    top = len(edges)
+    for band in range(len(edges), 0, -1):
+        some = held.part((band <= bands) & (bands <= top))
+        if len(some.rows) < _FEWEST_IN_BAND:
+            continue  # it joins the next
+        affected = ordinary.part((band <= ordinary_bands) & (ordinary_bands <= top))
+        shrinkage = (
+            like.shrinkage if plan.is_textbook else Shrinkage.of(task, some.rows, some.answer, some.priors)
+        )
+        if not budget.spend_loss(affected, shrinkage):
+            if task.classes and fits:
+                break
+            shrinkage = like.shrinkage
+        some = some._replace(answer=validation.goal.decide(shrinkage.apply(some.answer, some.priors)))
+        calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])))
+        if not budget.spend_width(affected, calibration) and band < len(edges):
+            break
+        fits.append(
+            like._replace(kind=UNLIKE, shrinkage=shrinkage, calibration=calibration, beyond=edges[band - 1])
+        )
+        used.append(some)
+        top = band - 1
+    if not fits:
+        return [], Estimate()
+    return fits[::-1], estimate(task._replace(units=clusters), joined(used), validation.goal)
+
+
+class _Budget:
+    """What ordinary rows may lose by being taken for unlike ones."""
+
+    def __init__(self, task: Task, like: Fitted, ordinary: Scored) -> None:
+        self._task, self._like = task, like
+        self._loss = _MOST_LOSS * self._loss_of(ordinary, like.shrinkage)
+        self._width = _MOST_WIDTH * self._width_of(ordinary, like.calibration)
+
+    def spend_loss(self, affected: Scored, shrinkage: Shrinkage) -> bool:
+        """Whether enough is left."""
+        cost = max(self._loss_of(affected, shrinkage) - self._loss_of(affected, self._like.shrinkage), 0)
+        is_within = cost <= self._loss
+        self._loss -= cost * is_within
+        return is_within
+
+    def spend_width(self, affected: Scored, calibration: Calibration) -> bool:
+        """Whether enough was left."""
+        self._width -= self._width_of(affected, calibration) - self._width_of(
+            affected, self._like.calibration
+        )
+        return self._width >= 0
+
+    def _loss_of(self, some: Scored, shrinkage: Shrinkage) -> float:
+        task, truth = self._task, self._task.targets[some.rows]
+        if not len(truth):
+            return 0.0
+        answer = shrinkage.apply(some.answer, some.priors)
+        if task.classes is None:
+            return float((((answer.predicted - truth) / centre_and_spread(task.targets)[1]) ** 2).sum())
+        own = answer.shares[np.arange(len(truth)), truth.astype(np.int64)]
+        return float(((answer.shares**2).sum(axis=1) - 2 * own + 1) @ task.row_weights(some.rows))
+
+    def _width_of(self, some: Scored, calibration: Calibration) -> float:
+        return 0.0 if self._task.classes else float(calibration.reaches(some.answer, _COVERAGE).sum())
+
+
+def _hold_out_clusters(blend: Blend, rows: Rows, plan: Plan) -> tuple[Scored, np.ndarray, np.ndarray]:
+    """The held-out rows, the band of each, and every row's cluster. The leading space stands for all."""
+    task, rows = blend.task._replace(effort=_EFFORT), rows._replace(order=rows.order[:_MOST_ROWS])
+    clusters = np.zeros(len(task.cells))
+    clusters[rows.order] = _k_means(blend.leader.place(task.cells[rows.order]).astype(np.float64))
+    clusters = number_groups(clusters, rows.order)
+    trials = group_trials(task, rows, clusters, _FOLDS)
+
+    members = [member for member in blend.members if member.recipe == blend.members[0].recipe]
+    members = [
+        member._replace(weight=member.weight / sum(each.weight for each in members)) for member in members
+    ]
+    own_plan = plan._replace(recipes=[members[0].recipe])
+    parts, bands = [], [np.empty(0, np.int64)]
+    for at, learned in enumerate(
+        learn(task, [trial.learning for trial in trials], own_plan, Progress(False))
+    ):
+        trial = trials[at]
+        without = Blend(task, trial.voting, members, *learned)
+        parts.append(score_trial(without, trial, at))
+        bands.append(
+            _band_of(
+                parts[-1].answer.nearest,
+                nearest_distances(without, trial.learning, trial.learning[:_USUAL_ROWS]),
+            )
+        )
+    return joined(parts), np.concatenate(bands), clusters
+
+
+def _k_means(points: np.ndarray) -> np.ndarray:
+    """A few of Lloyd's steps from the first points, which are shuffled. The clusters need only be compact."""
+    centres = points[:_CLUSTERS]
+    for _ in range(5):
+        numbers = np.unique(vq(points, centres, check_finite=False)[0], return_inverse=True)[1]
+        centres = (
+            np.column_stack([np.bincount(numbers, axis) for axis in points.T]) / np.bincount(numbers)[:, None]
+        )
+    return numbers
+
+
+def _edges(usual: np.ndarray) -> list[float]:
+    edges = np.quantile(usual, _QUANTILES).tolist()
+    return [*edges, 1.5 * edges[-1]]
+
+
+def _band_of(nearest: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """0 for an ordinary distance."""
+    return np.searchsorted(_edges(usual), nearest)
+
+
+def _by_trial(scored: Scored) -> list[np.ndarray]:
+    """Each trial has its own space, and so its own unit of distance."""
+    return [scored.answer.nearest[scored.trials == at] for at in np.unique(scored.trials)]
