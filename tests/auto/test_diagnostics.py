@@ -3,7 +3,7 @@ import pytest
 
 import nearwise as nw
 from auto.tables import bands, homes
-from nearwise.auto.selection import ordering, trials
+from nearwise.auto.selection import ordering
 
 
 def test_random_labels_read_as_chance():
@@ -23,7 +23,7 @@ def test_a_scored_rows_target_has_no_part_in_its_prediction(monkeypatch):
         ), task.voters()
 
     monkeypatch.setattr("nearwise.auto.fitting.arranged", arranged)
-    monkeypatch.setattr(trials, "_ENOUGH_SCORED", 1)
+    monkeypatch.setattr("nearwise.auto.dependence.splits._ENOUGH_SCORED", 1)
     frame, prices = homes(150)
     before = nw.AutoRegressor().fit(frame, prices).held_out_
     prices[before.positions] = prices[before.positions].to_numpy()[::-1]

@@ -16,13 +16,14 @@ TEXTBOOK = [nw.KNeighborsClassifier, lambda k: nw.AutoClassifier(k, scale="none"
 
 def assert_shares_reproduce(explanation):
     neighbours = explanation.neighbours
-    assert sum(each.share for each in neighbours) == pytest.approx(1)
+    lines = [*neighbours, *explanation.prior]
+    assert sum(each.share for each in lines) == pytest.approx(1)
     assert [each.distance for each in neighbours] == sorted(each.distance for each in neighbours)
     if explanation.probabilities is None:
-        total = sum(each.share * (each.target + each.adjustment) for each in neighbours)
+        total = sum(each.share * (each.target + getattr(each, "adjustment", 0)) for each in lines)
         assert total == pytest.approx(explanation.prediction, rel=1e-9)
     for label, probability in (explanation.probabilities or {}).items():
-        assert sum(each.share for each in neighbours if each.target == label) == pytest.approx(probability)
+        assert sum(each.share for each in lines if each.target == label) == pytest.approx(probability)
 
 
 @pytest.mark.parametrize("make", TEXTBOOK)

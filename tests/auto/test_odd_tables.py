@@ -168,7 +168,7 @@ def test_any_mixture_is_learned(columns, count, classes, pins, seed):
     )
     assert model.feature_importances_.sum() == pytest.approx(1)
     explained = model.explain_training_row(0)
-    assert not explained.neighbours or sum(each.share for each in explained.neighbours) == pytest.approx(1)
+    assert sum(each.share for each in (*explained.neighbours, *explained.prior)) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_fitting_and_predicting_under_spawn(regressor):
 @pytest.mark.parametrize("kind", [nw.AutoRegressor, nw.KNeighborsRegressorCV])
 def test_threads_are_counted_where_the_model_is_used(kind, monkeypatch):
     used, vote = [], Voters.poll
-    monkeypatch.setattr(Voters, "poll", lambda *each: (used.append(each[5]), vote(*each)))
+    monkeypatch.setattr(Voters, "poll", lambda *each, **named: (used.append(each[5]), vote(*each, **named)))
 
     def threads(work, *arguments, in_worker=False):
         used.clear()

@@ -37,8 +37,8 @@ def test_a_model_owns_its_rows():
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda state: state["spaces"][0][0].update(column=99),
-        lambda state: state["spaces"][0][0].update(knots=np.zeros(999)),
+        lambda state: state["routing"]["fits"][0]["spaces"][0][0].update(column=99),
+        lambda state: state["routing"]["fits"][0]["spaces"][0][0].update(knots=np.zeros(999)),
         lambda state: state.update(targets=state["targets"] + 5),
         lambda state: state.update(cells=state["cells"][:9]),
     ],

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearwise.auto.dependence.keys import read_groups, read_times
 from nearwise.auto.diagnostics.drift import Drift, DriftWatch
 from nearwise.auto.diagnostics.evidence import Evidence, evidence_for, worst_answers
-from nearwise.auto.diagnostics.explaining import Names, explain, notes_on
+from nearwise.auto.diagnostics.explaining import Wording, explain, notes_on
 from nearwise.auto.diagnostics.held_out import MOST_KEPT_CLASSES, HeldOut
 from nearwise.auto.diagnostics.summary import summarise
 from nearwise.auto.fitting import Findings, fit_task
@@ -326,9 +326,11 @@ class AutoModel(Saveable, BaseEstimator):
             fitted, query, evidence, self._names(), unseen, notes_on(fitted, query, evidence, goal)
         )
 
-    def _names(self) -> Names:
+    def _names(self) -> Wording:
         columns = [column.name for column in self.columns_]
-        return Names(getattr(self, "classes_", None), self._ids, self.target_name_, self.id_column_, columns)
+        return Wording(
+            getattr(self, "classes_", None), self._ids, self.target_name_, self.id_column_, columns
+        )
 
     def summary(self) -> str:
         """How each column was read, what was chosen, how well it should do, and any warnings."""

@@ -202,11 +202,7 @@ def _fit_copies(like: Fitted, usual: np.ndarray, rows: Rows, plan: Plan) -> list
     """Where a row's equal is nearly always its copy, a query's equal knows its target, and takes the vote."""
     task, voters = like.blend.task, like.blend.rows
     share = 1 - len(rows.order) / len(voters)
-    if (
-        plan.is_textbook
-        or not plan.larger_ks
-        or share < max(_MANY_COPIES, 10 * np.mean(usual == 0) if len(usual) else 1)
-    ):
+    if not (plan.chooses_k and share >= _MANY_COPIES and len(usual) and share >= 10 * np.mean(usual == 0)):
         return []
     blend = like.blend.revoted(like.blend.members[0].alone())
     sample = rows.order[: 5 * _USUAL_ROWS]

@@ -35,7 +35,7 @@ def validate(selection: Selection, progress: Progress) -> Validation:
     """It takes a step of `progress` for each trial."""
     task, trials, plan = selection.task, selection.trials, selection.plan
     # A value's vote is chosen for the least error on rows like the training rows, and needs no more there.
-    is_shrunk = not plan.is_textbook and (task.classes is not None or task.units is not None)
+    is_shrunk = not plan.is_textbook if task.classes else plan.chooses_k and task.units is not None
     parts, losses = [], np.zeros(len(task.columns))
     for at, trial in enumerate(trials):
         parts.append(score_trial(selection.blend(at), trial, at))

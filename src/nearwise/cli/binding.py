@@ -92,7 +92,9 @@ def read_inputs(predictor: Predictor, binding: Binding, chunk: Chunk) -> Any:
             )
         columns.append(values.alias(name))
     group = getattr(predictor.model, "group_column_", None) or ""
-    if group in binding.columns and group not in predictor.kinds:  # it shows which rows are of new groups
+    if (
+        group and group in binding.columns and group not in predictor.kinds
+    ):  # it shows which rows are of new groups
         columns.append(as_text(chunk.cells.get_column(binding.columns[group])).alias(group))
     frame = pl.DataFrame(columns)
     if hasattr(predictor.model, "feature_names_in_"):

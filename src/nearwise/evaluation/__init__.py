@@ -17,6 +17,7 @@ from nearwise.evaluation.kinds import (
     scores_differ,
 )
 from nearwise.evaluation.predictions import Assessment, Predictions, assess, rows_at_once
+from nearwise.evaluation.ranking import ranking_scores
 from nearwise.evaluation.scores import ClassScores, NumberScores, r_squared, score_classes, score_numbers
 from nearwise.evaluation.walkthrough import Style, explanation_blocks
 from nearwise.evaluation.words import balanced_estimate, ids_kept

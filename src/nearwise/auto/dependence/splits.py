@@ -12,6 +12,7 @@ from nearwise.auto.task import Task
 
 FOLDS, LARGEST_FOLD = 5, 5000  # the latter in rows
 _ENOUGH_SCORED = 2000  # rows
+_MOST_HELD = 1200  # rows of one trial's groups or period
 _MOST_SHARES = 1 << 22  # of the scoring rows of one trial in all the classes
 _PERIODS, _CUTS, _HORIZON = 10, (4, 6, 8), 2  # in tenths of the rows
 
@@ -104,7 +105,7 @@ def _held_out(task: Task, rows: Rows, sides: Iterable[tuple[np.ndarray, np.ndarr
     for is_learned, is_held in sides:
         learning, held = (
             rows.order[is_learned],
-            rows.order[is_held][: min(_ENOUGH_SCORED, _most_scored(task))],
+            rows.order[is_held][: min(_MOST_HELD, _most_scored(task))],
         )
         if len(learning) > 1 and len(held):
             trials.append(Trial(learning, held, held, rows.with_copies(learning)))

@@ -2,7 +2,7 @@
 
 A trial holds out whole clusters and learns the space again without them. Its rows, in bands of distance,
 show how far to trust the vote on such rows. A few ordinary rows are as distant, so the nearer bands are
-used only while they cost those little.
+used only while they cost those little. The farthest hundredth always gets the trial's intervals.
 """
 
 import numpy as np
@@ -23,10 +23,11 @@ from nearwise.auto.validation import Validation, joined, score_trial
 from nearwise.evaluation import UNLIKE
 
 _FEWEST_ROWS, _MOST_ROWS, _USUAL_ROWS = 100, 12_000, 500
-_CLUSTERS, _FOLDS, _EFFORT = 40, 3, 0.5
+_CLUSTERS, _FOLDS, _EFFORT = 40, 4, 0.4
+_MANY_ROWS = 1500  # from which two of the folds are enough
 _FEWEST_IN_BAND = 40  # held-out rows
 _QUANTILES = (0.9, 0.95, 0.98, 0.99)  # of the usual distances, where bands begin; a last lies past them all
-_MOST_LOSS, _MOST_WIDTH = 0.005, 0.06  # that ordinary rows may gain, as shares of what they have
+_MOST_LOSS, _MOST_WIDTH = 0.005, 0.05  # that ordinary rows may gain, as shares of what they have
 _COVERAGE = 0.9  # at which widths are compared
 
 
@@ -40,15 +41,22 @@ def fit_unlike(
     held, bands, clusters = _hold_out_clusters(like.blend, rows, plan)
     ordinary = validation.raw
     ordinary_bands = np.concatenate([_band_of(each, each) for each in _by_trial(ordinary)])
-    budget, edges, fits, used = _Budget(task, like, ordinary), _edges(usual), list[Fitted](), list[Scored]()
+    budget, edges, fits, used = (
+        _Allowance(task, like, ordinary),
+        _edges(usual),
+        list[Fitted](),
+        list[Scored](),
+    )
     top = len(edges)
     for band in range(len(edges), 0, -1):
-        some = held.part((band <= bands) & (bands <= top))
-        if len(some.rows) < _FEWEST_IN_BAND:
+        farther = np.sort(bands[bands >= band])
+        if len(farther) < _FEWEST_IN_BAND:
             continue  # it joins the next
+        # A band of too few rows borrows farther ones, which errs on the safe side.
+        some = held.part((band <= bands) & (bands <= max(top, farther[_FEWEST_IN_BAND - 1])))
         affected = ordinary.part((band <= ordinary_bands) & (ordinary_bands <= top))
         shrinkage = (
-            like.shrinkage if plan.is_textbook else Shrinkage.of(task, some.rows, some.answer, some.priors)
+            Shrinkage.of(task, some.rows, some.answer, some.priors) if plan.chooses_k else like.shrinkage
         )
         if not budget.spend_loss(affected, shrinkage):
             if task.classes and fits:
@@ -56,19 +64,19 @@ def fit_unlike(
             shrinkage = like.shrinkage
         some = some._replace(answer=validation.goal.decide(shrinkage.apply(some.answer, some.priors)))
         calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])))
-        if not budget.spend_width(affected, calibration) and band < len(edges):
+        if not budget.spend_width(affected, calibration) and band < len(_QUANTILES):
             break
         fits.append(
             like._replace(kind=UNLIKE, shrinkage=shrinkage, calibration=calibration, beyond=edges[band - 1])
         )
-        used.append(some)
+        used.append(some.part(np.isin(some.rows, held.rows[bands <= top])))
         top = band - 1
     if not fits:
         return [], Estimate()
     return fits[::-1], estimate(task._replace(units=clusters), joined(used), validation.goal)
 
 
-class _Budget:
+class _Allowance:
     """What ordinary rows may lose by being taken for unlike ones."""
 
     def __init__(self, task: Task, like: Fitted, ordinary: Scored) -> None:
@@ -110,7 +118,7 @@ def _hold_out_clusters(blend: Blend, rows: Rows, plan: Plan) -> tuple[Scored, np
     clusters = np.zeros(len(task.cells))
     clusters[rows.order] = _k_means(blend.leader.place(task.cells[rows.order]).astype(np.float64))
     clusters = number_groups(clusters, rows.order)
-    trials = group_trials(task, rows, clusters, _FOLDS)
+    trials = group_trials(task, rows, clusters, _FOLDS)[: _FOLDS if len(rows.order) < _MANY_ROWS else 2]
 
     members = [member for member in blend.members if member.recipe == blend.members[0].recipe]
     members = [

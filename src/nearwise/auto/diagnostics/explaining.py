@@ -30,7 +30,7 @@ _KIND_NOTES = {
 }
 
 
-class Names(NamedTuple):
+class Wording(NamedTuple):
     """What users call things."""
 
     labels: np.ndarray | None  # of the classes
@@ -41,7 +41,12 @@ class Names(NamedTuple):
 
 
 def explain(
-    fitted: Fitted, query: Queries, evidence: Evidence, names: Names, unseen: dict[str, Any], notes: list[str]
+    fitted: Fitted,
+    query: Queries,
+    evidence: Evidence,
+    names: Wording,
+    unseen: dict[str, Any],
+    notes: list[str],
 ) -> Explanation:
     """`query` is one row, and `unseen` its values that no training row has. `fitted` gives the distances."""
     blend, task, labels, ids = fitted.blend, fitted.blend.task, names.labels, names.ids

@@ -7,12 +7,14 @@ from nearwise.auto.task import blocks
 from nearwise.auto.views import Queries
 
 _SHUFFLED_QUERIES = 6000  # in all
+_USUAL_K = 45  # a larger one makes each query dearer, and its answer steadier
 _SINGLES, _GROUPS = 32, 16  # columns that are shuffled alone, and groups of the rest
 
 
 def column_losses(blend: Blend, rows: np.ndarray, effort: float) -> np.ndarray:
     """For each column, how much the squared error on held-out rows grows when its cells are shuffled."""
     task, groups = blend.task, _groups_to_shuffle(blend, rows)
+    effort *= np.clip(_USUAL_K / max(member.rule.k for member in blend.members), 0.3, 1)
     rows = rows[: min(1 + int(effort * _SHUFFLED_QUERIES / len(groups)), task.most_queries)]
     trials, totals = [[], *groups], list[float]()
     for some in blocks(len(trials), task.most_queries // len(rows)):

@@ -9,6 +9,7 @@ from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.diagnostics.estimates import Scored
 from nearwise.auto.task import Task, centre_and_spread
 
+_FEWEST_TO_BOUND = 30  # rows, to take a target that has not been negative for one that cannot be
 _STEEPENING = 2.0  # a trend may be this many times steeper outside the training range, as a parabola is
 
 
@@ -18,7 +19,8 @@ class Calibration(NamedTuple):
     floor: float  # added to the scatter, since a few neighbours may agree by chance
     ratios: np.ndarray  # of held-out errors to that sum, sorted
     units: int = 0  # the groups or periods that those errors come from, if rows depend on each other
-    is_never_negative: bool = False
+    is_never_negative: bool = False  # within the training range
+    is_count: bool = False  # and so never negative anywhere
 
     @classmethod
     def of(cls, task: Task, scored: Scored, units: int = 0) -> "Calibration":
@@ -30,7 +32,9 @@ class Calibration(NamedTuple):
         # Neighbours of one group or period agree with each other, and that says little of another.
         sizes = errors if units else 0.2 * scatter
         floor = (float(sizes.mean()) if len(sizes) else 0.0) or centre_and_spread(truth)[1]
-        return cls(floor, np.sort(errors / (scatter + floor)), units, bool(task.targets.min() >= 0))
+        is_never_negative = bool(len(task.targets) >= _FEWEST_TO_BOUND and task.targets.min() >= 0)
+        is_count = is_never_negative and not (task.targets % 1).any()
+        return cls(floor, np.sort(errors / (scatter + floor)), units, is_never_negative, is_count)
 
     def reaches(self, answer: Answer, coverage: float) -> np.ndarray:
         """How far each row's interval goes on each side of its prediction."""
@@ -52,7 +56,9 @@ class Calibration(NamedTuple):
             prior = answer.predicted[answer.is_empty][0]
             low, high = np.quantile(targets, [(1 - coverage) / 2, (1 + coverage) / 2])
             bounds[answer.is_empty] = min(low, prior), max(high, prior)
-        return bounds.clip(0) if self.is_never_negative else bounds
+        if self.is_never_negative:
+            bounds[:, 0] = np.maximum(bounds[:, 0], 0.0 if self.is_count else 0.0 - doubt)
+        return bounds
 
 
 def extrapolation_doubt(blend: Blend, cells: np.ndarray, importances: np.ndarray) -> np.ndarray:

@@ -62,6 +62,11 @@ class Plan(NamedTuple):
         """Whether anything is learned from the targets."""
         return any(self.adjustments) or any(recipe.learn != "none" for recipe in self.recipes)
 
+    @property
+    def chooses_k(self) -> bool:
+        """A user who gives k, or asks for the textbook, wants the neighbours' own answer for every row."""
+        return bool(self.larger_ks)
+
     def lesser(self, chosen: list[Member]) -> "Plan":
         """With the leading space of a blend that was `chosen`, and the one that weighs each column alone.
 

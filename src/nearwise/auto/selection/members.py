@@ -148,15 +148,29 @@ def _by_the_goal(task: Task, plan: Plan, errors: Errors, picks: list[int], losse
     return shortfalls
 
 
+def _with_each_k(errors: Errors, member: Member) -> list[int]:
+    """The places of the members that differ from one in k alone, from the least k up."""
+    alike = (
+        at
+        for at, each in enumerate(errors.members)
+        if each._replace(rule=each.rule._replace(k=member.rule.k), weight=member.weight) == member
+    )
+    return sorted(alike, key=lambda at: errors.members[at].rule.k)
+
+
+def last_gain(task: Task, errors: Errors, member: Member) -> float:
+    """The share of a member's squared error that the step to the largest k saved."""
+    misses = errors.misses[_with_each_k(errors, member)[-2:]].astype(np.float64)
+    losses = (misses**2).sum(axis=2) @ task.row_weights(errors.rows)
+    return float(1 - losses[-1] / losses[0]) if losses[0] else 0.0
+
+
 def scores_by_k(task: Task, errors: Errors, leader: Member) -> dict[int, float]:
     """The accuracy or R² of the leading member with each k."""
-    truth = task.targets[errors.rows]
-    unit = centre_and_spread(task.targets)[1]  # of the misses
-    scores = {
-        member.rule.k: float(
-            are_right.mean() if task.classes else r_squared(truth / unit, truth / unit + misses[:, 0])
+    truth = task.targets[errors.rows] / centre_and_spread(task.targets)[1]  # in the unit of the misses
+    return {
+        errors.members[at].rule.k: float(
+            errors.are_right[at].mean() if task.classes else r_squared(truth, truth + errors.misses[at, :, 0])
         )
-        for member, misses, are_right in zip(errors.members, errors.misses, errors.are_right)
-        if member._replace(rule=member.rule._replace(k=leader.rule.k), weight=leader.weight) == leader
+        for at in _with_each_k(errors, leader)
     }
-    return dict(sorted(scores.items()))

@@ -4,10 +4,9 @@ import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from nearwise.auto.blend import Answer
-from nearwise.evaluation import SCORE_WORDS
+from nearwise.evaluation import SCORE_WORDS, ranking_scores
 from nearwise.runtime import check_choice, did_you_mean, listed
 
 MOST_SCORED_CLASSES = 32
@@ -88,5 +87,4 @@ class Goal(NamedTuple):
             return 2 * found / max(is_true.sum() + is_named.sum(), 1)
         if is_true.all() or not is_true.any():  # there is nothing to rank
             return 0.5 if self.scoring == "roc_auc" else float(is_true[0])
-        ranking = metrics.roc_auc_score if self.scoring == "roc_auc" else metrics.average_precision_score
-        return float(ranking(is_true, shares))
+        return ranking_scores(is_true, shares)[self.scoring == "average_precision"]

@@ -16,13 +16,13 @@ from nearwise.auto.embedding.base import Embedding
 from nearwise.auto.embedding.recipes import Recipe, make_space
 from nearwise.auto.progress import Progress
 from nearwise.auto.selection.choices import Plan
-from nearwise.auto.selection.members import Errors, Learned, choose, scores_by_k, try_members
+from nearwise.auto.selection.members import Errors, Learned, choose, last_gain, scores_by_k, try_members
 from nearwise.auto.task import Task
 from nearwise.auto.trend import Trend, fit_trend
 from nearwise.runtime import one_blas_thread, run_each
-from nearwise.voting import Rule
 
 _WORTH_A_LARGER_K = 0.999  # of the loss; a search slows with k
+_PROMISING = 0.002  # a share of the loss; each step in k gains less than the one before
 _FEW_COPIES = 0.1  # of the rows
 
 
@@ -85,23 +85,18 @@ class Selection:
         errors = errors_of(plan)
         if not (trials and plan.larger_ks):
             return errors
-        (members, loss), largest = (
-            choose(task, plan, Errors.pooled(errors)),
-            max(rule.k for rule in plan.rules),
-        )
+        pooled, largest = Errors.pooled(errors), max(rule.k for rule in plan.rules)
+        members, loss = choose(task, plan, pooled)
         for ks in plan.larger_ks:
-            widest = [member for member in members if member.rule.k == largest]
+            widest = next((member for member in members if member.rule.k == largest), None)
             ks = [k for k in ks if k <= min(map(len, voters)) / 2]
-            if not ks or sum(member.weight for member in widest) < 0.3:
+            if not (ks and widest and last_gain(task, pooled, widest) > _PROMISING):
                 break
-            rules = [
-                Rule(k, weights)
-                for weights in dict.fromkeys(each.rule.weights for each in widest)
-                for k in ks
-            ]
-            more = errors_of(plan._replace(recipes=_recipes_of(widest), rules=rules))
+            rules = [widest.rule._replace(k=k) for k in ks]
+            more = errors_of(plan._replace(recipes=[widest.recipe], rules=rules))
             wider = [old.beside(new) for old, new in zip(errors, more)]
-            members, lower = choose(task, plan, Errors.pooled(wider))
+            pooled = Errors.pooled(wider)
+            members, lower = choose(task, plan, pooled)
             if lower >= loss * _WORTH_A_LARGER_K:
                 break
             errors, loss, largest = wider, lower, ks[-1]
