@@ -2,16 +2,18 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import narwhals.stable.v2 as narwhals
 import numpy as np
 
-from nearwise.evaluation.scores import ClassScores, NumberScores, score_classes, score_numbers
+from nearwise.evaluation.probabilities import KeptProbabilities, ProbabilityCollector
+from nearwise.evaluation.scores import ClassScores, NumberScores, class_codes, score_classes, score_numbers
 
 _MOST_SHARES = 10_000_000
+_MISTAKES = 5
 
 
 class Assessment(NamedTuple):
@@ -46,7 +48,7 @@ class Predictions:
     model: Any
     actual: np.ndarray
     predicted: np.ndarray
-    true_shares: np.ndarray | None = None  # the probability of each row's actual class
+    probabilities: KeptProbabilities | None = None
     interval: np.ndarray | None = None
     is_seen: np.ndarray | None = None  # whether a new row equals a training row
     row_numbers: np.ndarray | None = None  # None for held-out rows
@@ -61,7 +63,9 @@ class Predictions:
             raise ValueError("Pass both X and y, or neither, for the rows that the fit held out.")
         if X is None:
             held = model.held_out_
-            return cls(model, np.asarray(held.targets), np.asarray(held.predictions))
+            actual = np.asarray(held.targets)
+            kept = _kept(model, getattr(held, "probabilities", None), actual)
+            return cls(model, actual, np.asarray(held.predictions), kept)
         is_classifier = hasattr(model, "classes_")
         actual = np.asarray(y, None if is_classifier else np.float64)
         count = len(next(iter(X.values()), ()) if isinstance(X, Mapping) else X)
@@ -72,41 +76,64 @@ class Predictions:
         numbers = np.arange(1, count + 1) if row_numbers is None else np.asarray(row_numbers)
         size = rows_at_once(model)
         blocks = [slice(first, first + size) for first in range(0, max(count, 1), size)]
-        parts = [
+        parts = (
             cls._of_block(model, _rows(X, some), actual[some], coverage, numbers[some]) for some in blocks
-        ]
-        return cls.joined(parts, X)
+        )
+        return dataclasses.replace(cls.joined(parts), rows=X)
 
     @classmethod
     def _of_block(cls, model: Any, X: Any, actual: np.ndarray, coverage: float, numbers: np.ndarray) -> Self:
-        found, shares = assess(model, X, coverage), None
-        if found.probabilities is not None:
-            codes = {label: at for at, label in enumerate(model.classes_.tolist())}
-            truth = np.array([codes.get(label, -1) for label in actual.tolist()], np.int64)
-            shares = found.probabilities[np.arange(len(truth)), truth] * (truth >= 0)
+        found = assess(model, X, coverage)
+        kept = _kept(model, found.probabilities, actual, numbers)
         is_seen = model.is_training_row(X) if hasattr(model, "is_training_row") else None
-        return cls(model, actual, found.prediction, shares, found.interval, is_seen, numbers)
+        return cls(model, actual, found.prediction, kept, found.interval, is_seen, numbers)
 
     @classmethod
-    def joined(cls, parts: Sequence[Self], rows: Any = None) -> Self:
-        """The parts end to end. `rows` are those of them all."""
-        arrays = ([getattr(part, each.name) for part in parts] for each in dataclasses.fields(cls)[1:-1])
-        joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in arrays]
-        return dataclasses.replace(cls(parts[0].model, *joined), rows=rows)
+    def joined(cls, parts: Iterable[Self]) -> Self:
+        """One or more parts end to end, without `rows`. Pass a generator, to bound the memory."""
+        collector, pieces = ProbabilityCollector(), []
+        for part in parts:
+            if part.probabilities is not None:
+                collector.add(part.probabilities)
+            pieces.append((part.actual, part.predicted, part.interval, part.is_seen, part.row_numbers))
+        arrays: list[Any] = [None if each[0] is None else np.concatenate(each) for each in zip(*pieces)]
+        actual, predicted, interval, is_seen, numbers = arrays
+        return cls(part.model, actual, predicted, collector.joined(), interval, is_seen, numbers)
 
     @functools.cached_property
     def scores(self) -> ClassScores | NumberScores:
-        return self.scores_among(slice(None))
+        return self._scores(slice(None), self.probabilities)
 
     def scores_among(self, among: Any) -> ClassScores | NumberScores:
+        """Of some of the rows, and without the scores of probabilities."""
+        return self._scores(among, None)
+
+    def _scores(self, among: Any, probabilities: KeptProbabilities | None) -> ClassScores | NumberScores:
         actual, predicted = self.actual[among], self.predicted[among]
         if not len(actual):
             raise ValueError("The model has too few rows to have held any out. Pass X and y.")
         if hasattr(self.model, "classes_"):
-            return score_classes(actual, predicted, self.model.classes_.tolist())
+            positive = getattr(self.model, "positive_", None)
+            return score_classes(actual, predicted, self.model.classes_.tolist(), probabilities, positive)
         return score_numbers(actual, predicted, None if self.interval is None else self.interval[among])
 
-    def explain(self, at: int) -> Any:
+    def explain_mistakes(self) -> list[tuple[int, Any]]:
+        """The positions and explanations of the worst few predictions, worst first.
+
+        They are the largest misses, or the wrong rows whose actual class got the least probability.
+        """
+        if self.rows is None and hasattr(self.model, "explain_mistakes"):
+            return self.model.explain_mistakes()
+        wrong = np.flatnonzero(self.actual != self.predicted)
+        if self.probabilities is None and hasattr(self.model, "classes_"):
+            order = np.arange(len(wrong))
+        elif self.probabilities is None:
+            order = np.argsort(-np.abs(self.actual - self.predicted)[wrong], kind="stable")
+        else:
+            order = np.lexsort((-self.probabilities.highest[wrong], self.probabilities.of_actual[wrong]))
+        return [(at, self._explain(at)) for at in wrong[order[:_MISTAKES]].tolist()]
+
+    def _explain(self, at: int) -> Any:
         if self.rows is None:
             return self.model.explain_training_row(int(self.model.held_out_.positions[at]))
         row = _rows(self.rows, slice(at, at + 1))
@@ -118,6 +145,15 @@ class Predictions:
 def rows_at_once(model: Any) -> int:
     """How many rows to predict in one call, given that each gets a share for every class."""
     return 1 + _MOST_SHARES // len(getattr(model, "classes_", [None]))
+
+
+def _kept(
+    model: Any, probabilities: np.ndarray | None, actual: np.ndarray, numbers: np.ndarray | None = None
+) -> KeptProbabilities | None:
+    if probabilities is None:
+        return None
+    _, (codes,) = class_codes(model.classes_.tolist(), actual)
+    return KeptProbabilities.of(np.asarray(probabilities), codes, numbers)
 
 
 def _rows(X: Any, some: slice) -> Any:

@@ -13,10 +13,13 @@ from nearwise.evaluation.kinds import (
     stated_score,
 )
 from nearwise.evaluation.predictions import Predictions
+from nearwise.evaluation.probabilities import LEAST_PROBABILITY, MOST_RANKED_CLASSES, CalibrationBin
 from nearwise.evaluation.scores import ClassFigures, ClassScores, NumberScores
+from nearwise.runtime import counted, quoted
 from nearwise.tables import SOURCE
 
 CLASS_HEADINGS = ("class", "rows", "precision", "recall", "F1")
+CALIBRATION_HEADINGS = ("probability", "rows", "mean", "came true")
 
 
 def percent(share: float, decimals: int = 1) -> str:
@@ -71,14 +74,16 @@ def estimate(model: Any) -> str:
 def figures(scores: ClassScores | NumberScores, coverage: float) -> list[tuple[str, str, str]]:
     """A name, a figure and what it means, for each overall score."""
     if isinstance(scores, ClassScores):
-        return [
-            ("Accuracy", percent(scores.accuracy), "of rows are predicted right"),
-            ("Balanced accuracy", percent(scores.balanced_accuracy), "if each class counts the same"),
-            ("Baseline", percent(scores.baseline), "by guessing the commonest class"),
-        ]
+        return _label_figures(scores) + _probability_figures(scores)
     lines = [
-        ("RMSE", amount(scores.rmse), f"against {amount(scores.baseline_rmse)} by always guessing the mean"),
+        ("Typical miss", amount(scores.median_error), "or less, for half of the rows"),
+        ("Nine in ten", amount(scores.error_90), "or less, for 90% of the rows"),
         ("MAE", amount(scores.mae), "is the average miss"),
+        (
+            "RMSE",
+            amount(scores.rmse),
+            f"counts large misses more; {amount(scores.baseline_rmse)} by always guessing the mean",
+        ),
         (
             "R²",
             "-" if math.isnan(scores.r2) else f"{scores.r2:z.3f}",
@@ -90,6 +95,69 @@ def figures(scores: ClassScores | NumberScores, coverage: float) -> list[tuple[s
         meaning = f"of true values lie in the {coverage * 100:g}% intervals, {width} wide on average"
         lines.append(("Interval coverage", percent(scores.coverage), meaning))
     return lines
+
+
+def _label_figures(scores: ClassScores) -> list[tuple[str, str, str]]:
+    return [
+        (
+            "Accuracy",
+            percent(scores.accuracy),
+            f"against {percent(scores.baseline)} by always guessing the commonest class",
+        ),
+        (
+            "Balanced accuracy",
+            percent(scores.balanced_accuracy),
+            f"against {percent(scores.baseline_balanced_accuracy)}, if each class counts the same",
+        ),
+    ]
+
+
+def _probability_figures(scores: ClassScores) -> list[tuple[str, str, str]]:
+    """Those that are known."""
+    lines = []
+    if not math.isnan(scores.auc):
+        precision, baseline = scores.average_precision, scores.baseline_average_precision
+        lines += [
+            ("AUC", f"{scores.auc:.3f}", "against 0.500 by ranking rows at random"),
+            ("Average precision", f"{precision:.3f}", f"against {baseline:.3f} by ranking rows at random"),
+        ]
+    if not math.isnan(scores.log_loss):
+        meaning = f"against {scores.baseline_log_loss:.3f} by giving all rows the same odds; lower is better"
+        lines += [
+            ("Log loss", f"{scores.log_loss:.3f}", meaning),
+            ("Calibration error", percent(scores.calibration_error), "is how far off probabilities are"),
+        ]
+    return lines
+
+
+def figure_notes(scores: ClassScores | NumberScores) -> list[str]:
+    """What a reader must know to make sense of `figures`."""
+    if not isinstance(scores, ClassScores) or math.isnan(scores.log_loss):
+        return []
+    notes, ranking = [], "AUC and average precision"
+    if math.isnan(scores.auc):
+        notes.append(f"{ranking} need rows of two classes, and a model of at most {MOST_RANKED_CLASSES}.")
+    elif scores.ranked_class is not None:
+        notes.append(f"{ranking} are those of {quoted(value(scores.ranked_class))}.")
+    else:
+        sampled = f", from {scores.ranked_rows:,} of the rows" * (scores.ranked_rows < len(scores.actual))
+        notes.append(f"{ranking} are means over the classes, each against the rest{sampled}.")
+    if scores.zero_probability_rows:
+        notes.append(
+            f"In {counted(scores.zero_probability_rows, 'row')} the actual class got a probability of 0. "
+            f"The log loss of such a row is infinite, and is counted as {-math.log(LEAST_PROBABILITY):.0f}."
+        )
+    return notes
+
+
+def calibration_subject(scores: ClassScores) -> str:
+    """Whose probabilities the calibration is of."""
+    return "each row's likeliest class" if scores.ranked_class is None else quoted(value(scores.ranked_class))
+
+
+def calibration_figures(each: CalibrationBin) -> tuple[str, ...]:
+    span = f"{100 * each.lower:.0f} to {percent(each.upper, 0)}"
+    return span, f"{each.rows:,}", percent(each.probability), percent(each.observed)
 
 
 def class_figures(each: ClassFigures) -> tuple[str, ...]:

@@ -1,15 +1,14 @@
 """The worst predictions, each with the training rows that led to it."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from nearwise.evaluation import Predictions, words
-from nearwise.report.plots import sample
+from nearwise.evaluation import Explanation, Predictions, words
+from nearwise.report.tables import PageTable
 from nearwise.runtime import shortened
 
-_SHOWN, _EXAMINED, _NEIGHBOURS, _COLUMNS = 5, 40, 5, 5
+_NEIGHBOURS, _COLUMNS, _LONGEST_CELL = 5, 5, 60
 
 
 class Mistake(NamedTuple):
@@ -17,27 +16,24 @@ class Mistake(NamedTuple):
     actual: str
     predicted: str
     detail: str
-    headings: list[str]
-    row: list[str]
-    neighbours: list[list[str]]
+    table: PageTable  # the row itself, and then its whole vote
     remark: str
 
 
+class VoteLine(NamedTuple):
+    """A part of a vote: one neighbour, several pooled, or the training rows as a whole."""
+
+    name: str
+    target: Any
+    share: float
+    adjustment: float = 0.0
+    distance: float | None = None
+    values: dict[str, Any] | None = None
+
+
 def worst_mistakes(predictions: Predictions) -> list[Mistake]:
-    """The largest misses, or the rows whose true class got the least of the vote."""
-    wrong = np.flatnonzero(predictions.actual != predictions.predicted)
-    if not hasattr(predictions.model, "classes_"):
-        wrong = wrong[
-            np.argsort(-np.abs(predictions.actual - predictions.predicted)[wrong], kind="stable")[:_SHOWN]
-        ]
-    elif predictions.true_shares is not None:
-        wrong = wrong[np.argsort(predictions.true_shares[wrong], kind="stable")[:_SHOWN]]
-    else:  # held-out rows come without shares, so some are explained in order to be ranked
-        wrong = wrong[sample(len(wrong), _EXAMINED)]
-    explained = [(at, predictions.explain(at)) for at in wrong.tolist()]
-    if hasattr(predictions.model, "classes_"):
-        explained.sort(key=lambda pair: pair[1].probabilities.get(predictions.actual[pair[0]], 0))
-    return [_described(predictions, at, each, _name(predictions, at)) for at, each in explained[:_SHOWN]]
+    """Worst first. The shares in each one's table add up to the figures in its heading."""
+    return [_described(predictions, at, each) for at, each in predictions.explain_mistakes()]
 
 
 def _name(predictions: Predictions, at: int) -> str:
@@ -50,46 +46,66 @@ def _name(predictions: Predictions, at: int) -> str:
     return f"Row {words.row_number(model, position)}"
 
 
-def _described(predictions: Predictions, at: int, explanation: Any, name: str) -> Mistake:
-    model, actual = predictions.model, predictions.actual[at]
-    columns = explanation.main_columns(_COLUMNS)
-    neighbours = explanation.heaviest(_NEIGHBOURS)
+def _described(predictions: Predictions, at: int, explanation: Explanation) -> Mistake:
+    model, actual, predicted = predictions.model, predictions.actual[at], predictions.predicted[at]
+    lines, columns = _vote_lines(model, explanation, actual, predicted), explanation.main_columns(_COLUMNS)
+    is_adjusted = explanation.probabilities is None and any(line.adjustment for line in lines)
 
-    def cells(values: dict[str, Any]) -> list[str]:
-        return [shortened(words.value(values[column]), 40) for column in columns]
+    def cells(values: dict[str, Any] | None) -> list[str]:
+        return [shortened(words.value(values[name]), _LONGEST_CELL) if values else "" for name in columns]
 
     spell: Callable[[Any], str] = words.value
-    detail = ""
+    remark = ""
     if explanation.probabilities is None:
-        spell, detail = words.amount, f", off by {words.amount(abs(predictions.predicted[at] - actual))}"
-    elif explanation.prediction == predictions.predicted[at]:
-        detail = (
-            f", which has {words.percent(explanation.probabilities[explanation.prediction], 0)} of the vote"
+        spell, detail = words.amount, f", off by {words.amount(abs(predicted - actual))}."
+        if is_adjusted:
+            remark = "Each target is adjusted for how its row differs from this one. "
+        remark += f"The prediction is the mean of the {'adjusted ' * is_adjusted}targets, weighted by share."
+    else:
+        wrong, right = (words.percent(explanation.probabilities.get(each, 0)) for each in (predicted, actual))
+        detail = f". The vote gave {wrong} to {spell(predicted)} and {right} to {spell(actual)}."
+
+    of_vote = ["adjusted"] * is_adjusted + ["share", "distance"]
+    rows = [["this row", spell(actual), *[""] * len(of_vote), *cells(explanation.row)]]
+    for line in lines:
+        adjusted = [spell(line.target + line.adjustment)] if is_adjusted else []
+        distance = "" if line.distance is None else words.figure(line.distance)
+        share = words.percent(line.share)
+        rows.append([line.name, spell(line.target), *adjusted, share, distance, *cells(line.values)])
+    headings = [words.id_heading(model), model.target_name_ or "target", *of_vote, *columns]
+    table = PageTable(headings, rows, right=range(2, 2 + len(of_vote)))
+    remark = " ".join([remark, *explanation.notes]).strip()
+    return Mistake(_name(predictions, at), spell(actual), spell(predicted), detail, table, remark)
+
+
+def _vote_lines(model: Any, explanation: Explanation, actual: Any, predicted: Any) -> list[VoteLine]:
+    """The heaviest neighbours one by one, then the rest pooled, and then the prior."""
+    heaviest = explanation.heaviest(_NEIGHBOURS)
+    lines = [
+        VoteLine(
+            words.row_name(model, each), each.target, each.share, each.adjustment, each.distance, each.values
         )
-    remarks = []
-    if others := len(explanation.neighbours) - len(neighbours):
-        rest = words.percent(1 - sum(each.share for each in neighbours), 0)
-        remarks.append(f"The rest of the vote, {rest}, comes from {others:,} more.")
-    if spell(explanation.prediction) != spell(predictions.predicted[at]):
-        remarks.append(
-            f"The finished model has learned from more rows, and says {spell(explanation.prediction)}."
-        )
-    return Mistake(
-        name,
-        spell(actual),
-        spell(predictions.predicted[at]),
-        detail,
-        [words.id_heading(model), model.target_name_ or "target", "distance", "share", *columns],
-        ["this row", words.value(actual), "", "", *cells(explanation.row)],
-        [
-            [
-                words.row_name(model, each),
-                words.value(each.target),
-                words.figure(each.distance),
-                words.percent(each.share),
-                *cells(each.values),
-            ]
-            for each in neighbours
-        ],
-        " ".join(remarks),
-    )
+        for each in heaviest
+    ]
+    rest = [each for each in explanation.neighbours if not any(each is shown for shown in heaviest)]
+    named = None if explanation.probabilities is None else (predicted, actual)
+    prior = getattr(explanation, "prior", [])
+    return lines + _pooled(rest, named, "{:,} more") + _pooled(prior, named, "all training rows")
+
+
+def _pooled(parts: Sequence[Any], named: tuple[Any, ...] | None, name: str) -> list[VoteLine]:
+    """A line for each of the `named` classes and one for the others; or, for numbers, one line of means.
+
+    `name` is a template for the number of parts in the line.
+    """
+    if named is None:
+        if not (share := sum(each.share for each in parts)):
+            return []
+        target = sum(each.share * each.target for each in parts) / share
+        adjustment = sum(each.share * getattr(each, "adjustment", 0.0) for each in parts) / share
+        return [VoteLine(name.format(len(parts)), target, share, adjustment)]
+    shares = defaultdict(list)
+    for each in parts:
+        shares[named.index(each.target) if each.target in named else len(named)].append(each.share)
+    labels = (*named, "(other classes)")
+    return [VoteLine(name.format(len(shares[at])), labels[at], sum(shares[at])) for at in sorted(shares)]

@@ -1,18 +1,16 @@
 """The report: one HTML page that needs no other file, no network and no script."""
 
 import importlib.resources
-import math
 import os
 from typing import Any
 
-import numpy as np
-
 import nearwise
-from nearwise.evaluation import ClassScores, NumberScores, Predictions, words
+from nearwise.evaluation import ClassScores, NumberScores, Predictions, judge, words
 from nearwise.report import plots
 from nearwise.report.canvas import as_data_url, check_model, figure_of
 from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
+from nearwise.report.tables import STACKING_WIDTHS, PageTable
 from nearwise.runtime import printable, replacing
 
 _MOST_CLASSES = 30
@@ -21,7 +19,19 @@ _MOST_CLASSES = 30
 def write_report(
     model: Any, path: str | os.PathLike[str], X: Any = None, y: Any = None, **options: Any
 ) -> None:
-    """Write `render_report`'s page to a file. An existing one is replaced only by a complete one."""
+    """Write the report to a file. It shows some rows of the data.
+
+    Parameters
+    ----------
+    model : AutoClassifier or AutoRegressor
+        A fitted model.
+    path : str or path
+        An existing file is replaced only by a complete one.
+    X, y : a table and its true targets, optional
+        The rows to score. Without them, the rows that the fit held out are scored.
+    **options
+        `source`, `coverage` and `row_numbers`, as for `render_report`.
+    """
     page = render_report(model, X, y, **options)
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8")
@@ -36,23 +46,58 @@ def render_report(
     coverage: float = 0.9,
     row_numbers: Any = None,
 ) -> str:
-    """A page about a fitted AutoClassifier or AutoRegressor. It shows some of the training rows.
+    """Make the report: an HTML page of scores, plots and mistakes. It shows some rows of the data.
 
-    It is scored on `X` and `y`, or else on the rows that the fit held out. `source` names the table in the
-    heading, `coverage` is that of a regressor's intervals, and `row_numbers` stand for 1, 2, 3... in `X`.
+    Parameters
+    ----------
+    model : AutoClassifier or AutoRegressor
+        A fitted model.
+    X, y : a table and its true targets, optional
+        The rows to score. Without them, the rows that the fit held out are scored.
+    source : str
+        The table's name, for the heading.
+    coverage : float
+        The share of true values that a regressor's intervals should hold.
+    row_numbers : integers, optional
+        What to call the rows of `X`, in place of 1, 2, 3...
+
+    Returns
+    -------
+    str
+        The page. It needs no other file, no network and no script.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> "far better than guessing" in render_report(model)
+    True
     """
     check_model(model)
     return render_predictions(Predictions.of(model, X, y, coverage, row_numbers), source, coverage)
 
 
 def render_predictions(predictions: Predictions, source: str, coverage: float) -> str:
-    """The page, for predictions that have been made already."""
+    """As `render_report`, for predictions that have been made already.
+
+    Parameters
+    ----------
+    predictions : nearwise.evaluation.Predictions
+        Of an automatic model. Those for new rows must still have their `rows`.
+    source, coverage
+        As for `render_report`. `coverage` is the one that the predictions were made with.
+
+    Returns
+    -------
+    str
+    """
     import jinja2
     import markupsafe
 
     model = predictions.model
     scores = predictions.scores if len(predictions.actual) else None
-    plane = Plane(model)
+    plane, overlap, estimate = Plane(model), words.overlap(predictions), words.estimate(model)
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -60,7 +105,6 @@ def render_predictions(predictions: Predictions, source: str, coverage: float) -
         lstrip_blocks=True,
         finalize=lambda text: text if isinstance(text, markupsafe.Markup) else printable(str(text)),
     )
-    environment.filters["zip"] = zip
     template = importlib.resources.files(__package__).joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
         model=model,
@@ -71,10 +115,16 @@ def render_predictions(predictions: Predictions, source: str, coverage: float) -
         is_classifier=hasattr(model, "classes_"),
         is_held_out=predictions.rows is None,
         scored=len(predictions.actual),
-        verdict=_verdict(predictions, scores),
-        warnings=words.overlap(predictions) + list(model.warnings_),
+        verdict=judge(predictions),
+        estimate="" if any(estimate in warning for warning in overlap) else estimate,
+        warnings=overlap + list(model.warnings_),
         figures=words.figures(scores, coverage) if scores else [],
-        classes=_class_lines(scores),
+        notes=words.figure_notes(scores) if scores else [],
+        classes=_class_table(scores) if isinstance(scores, ClassScores) else None,
+        class_count=len(scores.classes) if isinstance(scores, ClassScores) else 0,
+        calibration=_calibration(scores) if isinstance(scores, ClassScores) else None,
+        columns=PageTable(("column", "read as"), [(each.name, str(each)) for each in model.columns_]),
+        stacking_widths=STACKING_WIDTHS,
         outcome_plot=scores and as_data_url(_outcome_plot(predictions, scores)),
         k_plot=len(model.k_scores_) > 1 and as_data_url(plots.plot_k_scores(model)),
         importance_plot=as_data_url(plots.plot_importances(model)),
@@ -92,37 +142,17 @@ def _outcome_plot(predictions: Predictions, scores: ClassScores | NumberScores) 
     )
 
 
-def _class_lines(scores: ClassScores | NumberScores | None) -> list[tuple[str, ...]]:
-    if not isinstance(scores, ClassScores):
-        return []
-    return [words.class_figures(scores.classes[at]) for at in scores.commonest(_MOST_CLASSES)]
+def _class_table(scores: ClassScores) -> PageTable:
+    lines = [words.class_figures(scores.classes[at]) for at in scores.commonest(_MOST_CLASSES)]
+    return PageTable(words.CLASS_HEADINGS, lines, right=(1, 2, 3, 4))
 
 
-def _verdict(predictions: Predictions, scores: ClassScores | NumberScores | None) -> tuple[str, str]:
-    """A headline, and the figures behind it. A gain counts only if it is twice its standard error."""
-    if scores is None:
-        return "There are too few rows to judge this model.", "Try it on new rows whose answers are known."
-    if isinstance(scores, ClassScores):
-        losses = (scores.actual != scores.predicted).astype(float)
-        guessing = (scores.actual != scores.commonest(1)[0]).astype(float)
-        detail = (
-            f"It is right for {words.percent(scores.accuracy)} of rows. Always guessing the commonest class "
-            f"would be right for {words.percent(scores.baseline)}."
-        )
-    else:
-        losses, guessing = (
-            (predictions.actual - predictions.predicted) ** 2,
-            (predictions.actual - predictions.actual.mean()) ** 2,
-        )
-        detail = (
-            f"It misses by {words.amount(scores.mae)} on average. Always guessing the mean would miss by "
-            f"{words.amount(float(np.sqrt(guessing).mean()))}."
-        )
-    gains = guessing - losses
-    if predictions.is_seen is not None and predictions.is_seen.mean() > 0.9:
-        return "These are training rows, so they cannot judge the model.", detail
-    if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
-        return "The model is not clearly better than guessing.", detail
-    removed = gains.mean() / guessing.mean()
-    degree = "far " if removed > 0.75 else "clearly " if removed > 0.25 else "a little "
-    return f"The model is {degree}better than guessing.", detail
+def _calibration(scores: ClassScores) -> dict[str, Any] | None:
+    if not scores.calibration:
+        return None
+    lines = [words.calibration_figures(each) for each in scores.calibration]
+    return {
+        "subject": words.calibration_subject(scores),
+        "plot": as_data_url(plots.draw_calibration(scores)),
+        "table": PageTable(words.CALIBRATION_HEADINGS, lines, right=(1, 2, 3)),
+    }

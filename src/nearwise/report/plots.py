@@ -16,7 +16,29 @@ _ROUND_KS = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000)
 
 
 def plot_k_scores(model: Any, *, ax: "Axes | None" = None) -> "Figure":
-    """The score for each k that the fit tried, with the chosen one marked."""
+    """Plot the score for each k that the fit tried, and mark the chosen one.
+
+    These scores guided the choice, so they can run high.
+
+    Parameters
+    ----------
+    model : AutoClassifier or AutoRegressor
+        A fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> plot_k_scores(model).axes[0].get_xlabel()
+    'k, the number of neighbours'
+    """
     check_model(model)
     ax = axes_or_new(ax)
     ks, chosen = sorted(model.k_scores_), model.n_neighbors_
@@ -40,7 +62,29 @@ def plot_k_scores(model: Any, *, ax: "Axes | None" = None) -> "Figure":
 
 
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Figure":
-    """A classifier's confusion matrix on `X` and `y`, or on the rows that the fit held out."""
+    """Plot how many rows of each class are predicted as each class. Past 12 classes, the rarest are pooled.
+
+    Parameters
+    ----------
+    model : AutoClassifier
+        A fitted model.
+    X, y : a table and its true targets, optional
+        The rows to score. Without them, the rows that the fit held out are scored.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> plot_confusion(model).axes[0].get_xlabel()
+    'predicted'
+    """
     check_model(model)
     scores = Predictions.of(model, X, y).scores
     if not isinstance(scores, ClassScores):
@@ -75,8 +119,77 @@ def draw_confusion(scores: ClassScores, ax: "Axes | None" = None) -> "Figure":
     return figure_of(ax)
 
 
+def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Figure":
+    """Plot a classifier's probabilities against how often they came true: a reliability diagram.
+
+    With two classes they are those of the positive class, and with more those of each row's likeliest class.
+    Each dot is a bin of rows, a tenth wide. Larger dots have more rows.
+
+    Parameters
+    ----------
+    model : AutoClassifier
+        A fitted model.
+    X, y : a table and its true targets, optional
+        The rows to score. Without them, the rows that the fit held out are scored.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> plot_calibration(model).axes[0].get_ylabel()
+    'came true'
+    """
+    check_model(model)
+    scores = Predictions.of(model, X, y).scores
+    if not isinstance(scores, ClassScores):
+        raise ValueError("Calibration needs a classifier. For a regressor there is plot_predictions.")
+    if not scores.calibration:
+        raise ValueError("The model kept no probabilities for its held-out rows. Pass X and y.")
+    return draw_calibration(scores, ax)
+
+
+def draw_calibration(scores: ClassScores, ax: "Axes | None" = None) -> "Figure":
+    ax = axes_or_new(ax)
+    _, _, rows, said, observed = np.array(scores.calibration).T
+    ax.plot([0, 1], [0, 1], color=RED, linewidth=1, linestyle="--")
+    ax.scatter(said, observed, s=10 + 150 * np.sqrt(rows / rows.sum()), color=BLUE, linewidths=0, zorder=3)
+    ax.set(xlabel="mean probability", ylabel="came true", xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter("{x:.0%}")
+    return figure_of(ax)
+
+
 def plot_predictions(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | None" = None) -> "Figure":
-    """A regressor's predictions against the truth, on `X` and `y` or on the rows that the fit held out."""
+    """Plot a regressor's predictions against the truth, for up to 3,000 rows.
+
+    Parameters
+    ----------
+    model : AutoRegressor
+        A fitted model.
+    X, y : a table and its true targets, optional
+        The rows to score. Without them, the rows that the fit held out are scored.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from nearwise import AutoRegressor
+    >>> model = AutoRegressor(plain=True).fit(*load_diabetes(return_X_y=True))
+    >>> plot_predictions(model).axes[0].get_xlabel()
+    'actual value'
+    """
     if hasattr(model, "classes_"):
         raise ValueError(
             "Predicted against actual needs a regressor. For a classifier there is plot_confusion."
@@ -101,7 +214,29 @@ def draw_predictions(predictions: Predictions, ax: "Axes | None" = None) -> "Fig
 
 
 def plot_importances(model: Any, *, ax: "Axes | None" = None) -> "Figure":
-    """The columns that matter most, each with its share of `feature_importances_`."""
+    """Plot the 12 largest of `feature_importances_` as bars.
+
+    Shuffling a column adds error. A bar is that column's share of what all the columns add, one at a time.
+
+    Parameters
+    ----------
+    model : AutoClassifier or AutoRegressor
+        A fitted model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> len(plot_importances(model).axes[0].patches)
+    4
+    """
     check_model(model)
     used = [pair for pair in zip(model.columns_, model.feature_importances_) if not pair[0].left_out]
     columns, shares = zip(*sorted(used, key=lambda pair: -pair[1])[:MOST_COLUMNS])

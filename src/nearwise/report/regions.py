@@ -147,9 +147,31 @@ def _extent(dots: np.ndarray) -> tuple[float, float, float, float]:
 
 
 def plot_regions(model: Any, k: int | None = None, *, ax: "Axes | None" = None) -> "Figure":
-    """The decision regions in two dimensions, for `k` neighbours or the number that the fit chose.
+    """Plot what a vote of k neighbours predicts at each point of a plane, under the training rows.
 
-    Unless the model has just two columns of numbers, the vote is held again among the flattened rows.
+    Unless the model has just two columns of numbers, the rows are flattened on to Fisher's discriminants,
+    and the vote is held again there.
+
+    Parameters
+    ----------
+    model : AutoClassifier or AutoRegressor
+        A fitted model.
+    k : int, optional
+        The number of neighbours. By default, the one that the fit chose.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made, without pyplot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from nearwise import AutoClassifier
+    >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
+    >>> plot_regions(model, k=15).axes[0].get_title()
+    'k = 15'
     """
     plane = Plane(model)
     k = model.n_neighbors_ if k is None else k
