@@ -73,7 +73,7 @@ def _of_classes(scores: ClassScores, threshold: float | None) -> Verdict:
         f"It is right for {percent(scores.accuracy)} of rows. "
         f"Always guessing the commonest class would be right for {percent(scores.baseline)}."
     ]
-    ranks = scores.auc - 0.5 > 2 * scores.auc_noise
+    ranks = scores.ranks_above_chance
     if ranks and not advantage:
         degree = "usefully" if scores.auc >= _USEFUL_AUC else "a little better than chance"
         headlines = [f"It ranks rows {degree}, though its accuracy is not clearly better than guessing."]

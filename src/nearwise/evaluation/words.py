@@ -136,7 +136,7 @@ def figure_notes(scores: ClassScores | NumberScores) -> list[str]:
         return []
     notes, ranking = [], "AUC and average precision"
     if math.isnan(scores.auc):
-        notes.append(f"{ranking} need rows of two classes, and a model of at most {MOST_RANKED_CLASSES}.")
+        notes.append(f"{ranking} need rows of two classes, and at most {MOST_RANKED_CLASSES} classes.")
     elif scores.ranked_class is not None:
         notes.append(f"{ranking} are those of {quoted(value(scores.ranked_class))}.")
     else:

@@ -46,9 +46,10 @@ def figure_of(ax: "Axes") -> "Figure":
     return figure
 
 
-def literal(text: Any, longest: int = 24) -> str:
+def literal(text: Any, longest: int = 24, lines: int = 1) -> str:
     """A user's text as a label: short, and never taken for mathematics."""
-    return shortened(printable(words.value(text)), longest).replace("$", r"\$")
+    label = shortened(printable(words.value(text)), longest * lines)
+    return "\n".join(label[at : at + longest] for at in range(0, len(label), longest)).replace("$", r"\$")
 
 
 def as_data_url(figure: "Figure") -> str:

@@ -52,7 +52,7 @@ def _described(predictions: Predictions, at: int, explanation: Explanation) -> M
     is_adjusted = explanation.probabilities is None and any(line.adjustment for line in lines)
 
     def cells(values: dict[str, Any] | None) -> list[str]:
-        return [shortened(words.value(values[name]), _LONGEST_CELL) if values else "" for name in columns]
+        return [_cell(values[name]) if values else "" for name in columns]
 
     spell: Callable[[Any], str] = words.value
     remark = ""
@@ -76,6 +76,12 @@ def _described(predictions: Predictions, at: int, explanation: Explanation) -> M
     table = PageTable(headings, rows, right=range(2, 2 + len(of_vote)))
     remark = " ".join([remark, *explanation.notes]).strip()
     return Mistake(_name(predictions, at), spell(actual), spell(predicted), detail, table, remark)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float) and abs(value) < 1e4:
+        value = float(f"{value:.6g}")  # enough to compare rows by, and the table stays narrow
+    return shortened(words.value(value), _LONGEST_CELL)
 
 
 def _vote_lines(model: Any, explanation: Explanation, actual: Any, predicted: Any) -> list[VoteLine]:

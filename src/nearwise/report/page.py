@@ -10,7 +10,7 @@ from nearwise.report import plots
 from nearwise.report.canvas import as_data_url, check_model, figure_of
 from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
-from nearwise.report.tables import STACKING_WIDTHS, PageTable
+from nearwise.report.tables import PageTable
 from nearwise.runtime import printable, replacing
 
 _MOST_CLASSES = 30
@@ -98,6 +98,15 @@ def render_predictions(predictions: Predictions, source: str, coverage: float) -
     model = predictions.model
     scores = predictions.scores if len(predictions.actual) else None
     plane, overlap, estimate = Plane(model), words.overlap(predictions), words.estimate(model)
+    classes = calibration = calibration_plot = None
+    if isinstance(scores, ClassScores):
+        classes = _class_table(scores)
+        if scores.calibration:
+            calibration, calibration_plot = _calibration_table(scores), plots.draw_calibration(scores)
+    columns = PageTable(("column", "read as"), [(each.name, str(each)) for each in model.columns_])
+    shares = model.feature_importances_[model.feature_importances_ > 0]
+    mistakes = worst_mistakes(predictions)
+    tables = [classes, calibration, columns, *(each.table for each in mistakes)]
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -120,17 +129,19 @@ def render_predictions(predictions: Predictions, source: str, coverage: float) -
         warnings=overlap + list(model.warnings_),
         figures=words.figures(scores, coverage) if scores else [],
         notes=words.figure_notes(scores) if scores else [],
-        classes=_class_table(scores) if isinstance(scores, ClassScores) else None,
-        class_count=len(scores.classes) if isinstance(scores, ClassScores) else 0,
-        calibration=_calibration(scores) if isinstance(scores, ClassScores) else None,
-        columns=PageTable(("column", "read as"), [(each.name, str(each)) for each in model.columns_]),
-        stacking_widths=STACKING_WIDTHS,
+        scores=scores,
+        classes=classes,
+        calibration=calibration,
+        calibration_plot=calibration_plot and as_data_url(calibration_plot),
+        columns=columns,
+        table_widths=sorted({table.width() for table in tables if table}),
         outcome_plot=scores and as_data_url(_outcome_plot(predictions, scores)),
         k_plot=len(model.k_scores_) > 1 and as_data_url(plots.plot_k_scores(model)),
         importance_plot=as_data_url(plots.plot_importances(model)),
+        are_shares_equal=len(shares) > 1 and shares.min() == shares.max(),
         plane=plane,
         region_plots={k: as_data_url(figure_of(plane.draw(k))) for k in plane.ks()},
-        mistakes=worst_mistakes(predictions),
+        mistakes=mistakes,
     )
 
 
@@ -147,12 +158,6 @@ def _class_table(scores: ClassScores) -> PageTable:
     return PageTable(words.CLASS_HEADINGS, lines, right=(1, 2, 3, 4))
 
 
-def _calibration(scores: ClassScores) -> dict[str, Any] | None:
-    if not scores.calibration:
-        return None
+def _calibration_table(scores: ClassScores) -> PageTable:
     lines = [words.calibration_figures(each) for each in scores.calibration]
-    return {
-        "subject": words.calibration_subject(scores),
-        "plot": as_data_url(plots.draw_calibration(scores)),
-        "table": PageTable(words.CALIBRATION_HEADINGS, lines, right=(1, 2, 3)),
-    }
+    return PageTable(words.CALIBRATION_HEADINGS, lines, right=(1, 2, 3))

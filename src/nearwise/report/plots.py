@@ -143,7 +143,7 @@ def plot_calibration(model: Any, X: Any = None, y: Any = None, *, ax: "Axes | No
     >>> from sklearn.datasets import load_iris
     >>> from nearwise import AutoClassifier
     >>> model = AutoClassifier(plain=True).fit(*load_iris(return_X_y=True))
-    >>> plot_calibration(model).axes[0].get_ylabel()
+    >>> plot_calibration(model, *load_iris(return_X_y=True)).axes[0].get_ylabel()
     'came true'
     """
     check_model(model)
@@ -240,10 +240,11 @@ def plot_importances(model: Any, *, ax: "Axes | None" = None) -> "Figure":
     check_model(model)
     used = [pair for pair in zip(model.columns_, model.feature_importances_) if not pair[0].left_out]
     columns, shares = zip(*sorted(used, key=lambda pair: -pair[1])[:MOST_COLUMNS])
-    ax = axes_or_new(ax, height=0.5 + 0.3 * len(columns))
+    names = [literal(column.name, lines=2) for column in columns]
+    ax = axes_or_new(ax, height=0.5 + (0.42 if any("\n" in name for name in names) else 0.3) * len(columns))
     bars = ax.barh(range(len(columns)), shares, height=0.62, color=BLUE)
     ax.bar_label(bars, [f"{share:.0%}" for share in shares], padding=4, color=FAINT)
-    ax.set_yticks(range(len(columns)), [literal(column.name) for column in columns])
+    ax.set_yticks(range(len(columns)), names)
     ax.set(xticks=[], xlim=(0, 1.18 * max(shares) or 1), ylim=(len(columns) - 0.5, -0.5))
     ax.spines["bottom"].set_visible(False)
     ax.tick_params(length=0, labelcolor=INK)

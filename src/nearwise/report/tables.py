@@ -1,24 +1,11 @@
 """The page's tables. Each knows how much room it needs, so that the page can stack it and cut nothing off."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-STACKING_WIDTHS = (
-    10,
-    15,
-    19,
-    25,
-    30,
-    35,
-    40,
-    45,
-    50,
-    55,
-    60,
-    70,
-)  # in rem; a phone has 20, and no page has 70
 _LONGEST_WORD = 12  # characters; longer text may break anywhere
 _NUMBER = re.compile(r"[-+\d.,:e%]{1,24}")
 # In rem, as page.html styles them. The character is a generous one: a digit of DejaVu Sans.
@@ -35,9 +22,9 @@ class PageTable(NamedTuple):
         return ("whole" if _is_whole(cell) else "long") + " right" * (column in self.right)
 
     def width(self) -> int:
-        """The least of `STACKING_WIDTHS` in which the columns fit side by side."""
+        """The room, in rem, in which the columns fit side by side."""
         needed = sum(max(map(_room, column)) + _PADDING for column in zip(self.headings, *self.lines))
-        return next((width for width in STACKING_WIDTHS if width >= needed), STACKING_WIDTHS[-1])
+        return math.ceil(needed)
 
 
 def _is_whole(cell: str) -> bool:
