@@ -99,6 +99,10 @@ def test_examples_run(page, tmp_path):
 LEARNED = [
     # The votes of a blend, however many there are.
     (r"(?<=^Chosen\n)(  (\d+% of the vote: )?k = \d+, .* distance on .*\n)+", "  (the blend)\n"),
+    # The scores of probabilities, and their bins, however many there are.
+    (r"^(  (?:AUC|Average precision|Log loss) +)\d\.\d+", r"\1#"),
+    (r"(^ +\d+ to \d+% .*\n)+", "  (the bins)\n"),
+    (r"It is right for [\d.]+%", "It is right for #%"),
     # Percentages in a table keep their width, so that the alignment still counts.
     (r"  +[\d.]+%", lambda match: "#%".rjust(len(match[0]))),
     (r"Accuracy [\d.]+% \(give or take [\d.]+ points\)", "Accuracy #% (give or take # points)"),

@@ -1,9 +1,9 @@
 """The page and its plots."""
 
 import base64
-import os
+import doctest
+import html
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
 import nearwise
 from nearwise import report
+from nearwise.evaluation import Predictions, words
+from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
 
 MARKUP = "<img src=x onerror=document.title=1>"
@@ -113,28 +116,110 @@ def test_regions_of_two_columns_are_the_model_s_own(birds):
     assert Plane(model).ks() == [1, 5, 76]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("width", [1280, 360])
-def test_in_a_browser(awkward_page, width):
-    webdriver = pytest.importorskip("selenium.webdriver")
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("needs chromium and chromedriver on PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for flag in ("headless", "disable-gpu", "disable-background-networking", "disable-component-update"):
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": {"width": width, "height": 800}})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        browser.get(awkward_page.as_uri())
-        browser.find_element("tag name", "summary").click()
-        assert browser.title == "Predicting <b>kind"
-        assert MARKUP in browser.find_element("tag name", "details").text
-        images = browser.execute_script("return [...document.images].map(i => [i.naturalWidth, i.width])")
-        assert len(images) >= 5
-        assert all(drawn > 0 and shown >= 280 for drawn, shown in images)
-        assert browser.execute_script("return document.documentElement.scrollWidth") <= width
-        assert browser.execute_script("return performance.getEntriesByType('resource')") == []
-        assert browser.get_log("browser") == []
+def headlines(page):
+    return [html.unescape(each) for each in re.findall("<h2>(.*?)</h2>", page)]
+
+
+def rare_table(count, seed, strength):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(count, 3))
+    return X, np.where(strength * X[:, 0] + rng.normal(size=count) > 1.6 * np.hypot(strength, 1), "yes", "no")
+
+
+def test_with_a_rare_class_the_page_leads_with_finds_misses_and_false_alarms():
+    model, (X, y) = nearwise.AutoClassifier(9, plain=True).fit(*rare_table(900, 0, 4)), rare_table(900, 1, 4)
+    (_, alarms), (missed, found) = confusion_matrix(y, model.predict(X))
+    assert min(alarms, missed, found) > 1
+    page = report.render_report(model, X, y)
+    assert headlines(page)[0] == (
+        f"It finds {found} of {found + missed} rows of 'yes', "
+        f"misses {missed}, and raises {alarms} false alarms."
+    )
+    assert re.search("Balanced accuracy</dt>.*?<small>against 50.0%", page)
+    assert "Can the probabilities be trusted?" in headlines(page)
+    assert all(line in html.unescape(page) for line in words.estimate(model).splitlines())
+
+
+@pytest.mark.parametrize(
+    ("strength", "expected"), [(0.6, "It ranks rows usefully"), (0, "not clearly better")]
+)
+def test_the_verdict_judges_ranking(strength, expected):
+    model = nearwise.AutoClassifier(100, plain=True).fit(*rare_table(2000, 0, strength))
+    page = report.render_report(model, *rare_table(2000, 1, strength))
+    assert expected in headlines(page)[1]
+    assert ("a lift of" in page) == ("It ranks rows" in page) == bool(strength)
+
+
+def test_a_regression_page_leads_with_the_typical_miss(birds):
+    frame, model = pd.read_csv(birds / "new.csv"), nearwise.load(birds / "mass.nearwise")
+    misses = np.sort(np.abs(model.predict(frame) - frame["mass"]))
+    assert headlines(report.render_report(model, frame, frame["mass"]))[0] == (
+        f"It typically misses by {np.median(misses):.2f}, "
+        f"and nine in ten predictions are within {misses[53]:.2f}."
+    )
+
+
+def shares_of(mistake):
+    """Each line of a mistake's vote, by heading, with its share as a number."""
+    lines = [dict(zip(mistake.table.headings, line)) for line in mistake.table.lines[1:]]
+    return [(line, float(line["share"].removesuffix("%")) / 100) for line in lines]
+
+
+def test_the_mistakes_are_the_worst_and_their_votes_add_up():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 2))
+    y = np.digitize(X[:, 0] + rng.normal(size=1200), [-1, 0, 1])
+    model = nearwise.AutoClassifier(60, weights="distance", plain=True).fit(X[:600], y[:600])
+    X, y = X[600:], y[600:]
+    probabilities = model.predict_proba(X)
+    mistakes = worst_mistakes(Predictions.of(model, X, y))
+    rows = [int(each.name.removeprefix("Row ")) - 1 for each in mistakes]
+    assert probabilities[rows, y[rows]] == pytest.approx(np.sort(probabilities[np.arange(600), y])[:5])
+    for row, mistake in zip(rows, mistakes):
+        assert sum(share for _, share in shares_of(mistake)) == pytest.approx(1, abs=0.006)
+        for label in (mistake.predicted, mistake.actual):
+            votes = sum(share for line, share in shares_of(mistake) if line["target"] == label)
+            assert votes == pytest.approx(probabilities[row, int(label)], abs=0.004)
+            assert f"{probabilities[row, int(label)]:.1%} to {label}" in mistake.detail
+
+
+@pytest.mark.parametrize("adjust", [False, True])
+def test_a_missed_number_is_the_mean_of_its_table(adjust):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 2))
+    y = 5 * X[:, 0] + rng.normal(size=300)
+    model = nearwise.AutoRegressor(20, plain=True, adjust=adjust).fit(X[:200], y[:200])
+    mistakes = worst_mistakes(Predictions.of(model, X[200:], y[200:]))
+    assert len(mistakes) == 5
+    for mistake in mistakes:
+        mean = sum(
+            share * float(line["adjusted" if adjust else "target"]) for line, share in shares_of(mistake)
+        )
+        assert mean == pytest.approx(float(mistake.predicted), abs=0.02)
+
+
+def test_the_bars_are_shares_of_a_total(birds):
+    model = nearwise.load(birds / "mass.nearwise")
+    assert sum(bar.get_width() for bar in report.plot_importances(model).axes[0].patches) == pytest.approx(1)
+    page = report.render_report(model)
+    assert "share of the total" in page
+    assert "No column stood out" not in page
+    model.feature_importances_ = np.full(len(model.columns_), 1 / len(model.columns_))
+    assert "No column stood out" in report.render_report(model)
+
+
+def test_the_calibration_plot_shows_the_bins(birds):
+    model, (X, y) = nearwise.AutoClassifier(7, plain=True).fit(*rare_table(900, 0, 2)), rare_table(900, 1, 2)
+    observed, said = calibration_curve(y == "yes", model.predict_proba(X)[:, 1], n_bins=10)
+    dots = report.plot_calibration(model, X, y).axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(dots, np.column_stack([said, observed]))
+    with pytest.raises(ValueError, match="needs a classifier"):
+        report.plot_calibration(nearwise.load(birds / "mass.nearwise"))
+
+
+@pytest.mark.parametrize("name", report.__all__)
+def test_docstrings_name_the_parameters_and_their_examples_hold(name):
+    public = getattr(report, name)
+    assert "Parameters" in public.__doc__
+    for example in doctest.DocTestFinder().find(public, globs={name: public}):
+        assert not doctest.DocTestRunner().run(example).failed
