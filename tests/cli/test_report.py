@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import average_precision_score, confusion_matrix
 
 import nearwise
 from nearwise import report
@@ -165,37 +165,71 @@ def shares_of(mistake):
     return [(line, float(line["share"].removesuffix("%")) / 100) for line in lines]
 
 
-def test_the_mistakes_are_the_worst_and_their_votes_add_up():
+@pytest.mark.parametrize("is_held_out", [False, True])
+@pytest.mark.parametrize("settings", [{"n_neighbors": 60, "weights": "distance", "plain": True}, {}])
+def test_the_mistakes_are_the_worst_and_their_votes_add_up(settings, is_held_out):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1200, 2))
     y = np.digitize(X[:, 0] + rng.normal(size=1200), [-1, 0, 1])
-    model = nearwise.AutoClassifier(60, weights="distance", plain=True).fit(X[:600], y[:600])
-    X, y = X[600:], y[600:]
-    probabilities = model.predict_proba(X)
-    mistakes = worst_mistakes(Predictions.of(model, X, y))
-    rows = [int(each.name.removeprefix("Row ")) - 1 for each in mistakes]
-    assert probabilities[rows, y[rows]] == pytest.approx(np.sort(probabilities[np.arange(600), y])[:5])
+    model = nearwise.AutoClassifier(**settings).fit(X[600:], y[600:])
+    if is_held_out:
+        held = model.held_out_
+        y, probabilities, places = held.targets, held.probabilities, held.positions.tolist()
+        mistakes = worst_mistakes(Predictions.of(model))
+    else:
+        y, probabilities, places = y[:600], model.predict_proba(X[:600]), range(600)
+        mistakes = worst_mistakes(Predictions.of(model, X[:600], y))
+    rows = [places.index(int(each.name.removeprefix("Row ")) - 1) for each in mistakes]
+    assert probabilities[rows, y[rows]] == pytest.approx(np.sort(probabilities[np.arange(len(y)), y])[:5])
     for row, mistake in zip(rows, mistakes):
         assert sum(share for _, share in shares_of(mistake)) == pytest.approx(1, abs=0.006)
+        assert settings or any(line["row"] == "all training rows" for line, _ in shares_of(mistake))
         for label in (mistake.predicted, mistake.actual):
             votes = sum(share for line, share in shares_of(mistake) if line["target"] == label)
             assert votes == pytest.approx(probabilities[row, int(label)], abs=0.004)
             assert f"{probabilities[row, int(label)]:.1%} to {label}" in mistake.detail
 
 
+@pytest.mark.parametrize("is_held_out", [False, True])
 @pytest.mark.parametrize("adjust", [False, True])
-def test_a_missed_number_is_the_mean_of_its_table(adjust):
+def test_a_missed_number_is_the_mean_of_its_table(adjust, is_held_out):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 2))
     y = 5 * X[:, 0] + rng.normal(size=300)
     model = nearwise.AutoRegressor(20, plain=True, adjust=adjust).fit(X[:200], y[:200])
-    mistakes = worst_mistakes(Predictions.of(model, X[200:], y[200:]))
+    mistakes = worst_mistakes(
+        Predictions.of(model) if is_held_out else Predictions.of(model, X[200:], y[200:])
+    )
     assert len(mistakes) == 5
     for mistake in mistakes:
         mean = sum(
             share * float(line["adjusted" if adjust else "target"]) for line, share in shares_of(mistake)
         )
         assert mean == pytest.approx(float(mistake.predicted), abs=0.02)
+
+
+def test_the_page_follows_the_model_s_positive_class_and_threshold():
+    model = nearwise.AutoClassifier(15, plain=True, positive="no", threshold=0.7).fit(*rare_table(600, 0, 2))
+    held, page = model.held_out_, html.unescape(report.render_report(model))
+    is_positive = held.targets == "no"
+    assert (
+        f"It finds {(held.predictions[is_positive] == 'no').sum()} of {is_positive.sum()} rows of 'no'"
+        in page
+    )
+    assert "threshold for predicting 'no' is a probability of 70%" in page
+    assert f"<b>{average_precision_score(is_positive, held.probabilities[:, 0]):.3f}</b>" in page
+
+
+def test_the_page_says_which_kind_of_row_it_scored():
+    rng = np.random.default_rng(0)
+    patients = np.repeat(np.arange(60), 8)
+    frame = pd.DataFrame(rng.normal(size=(60, 3))[patients] + rng.normal(0, 0.05, (480, 3)), columns=[*"abc"])
+    frame["patient"] = patients
+    model = nearwise.AutoRegressor().fit(frame, rng.normal(size=60)[patients], groups="patient")
+    page = html.unescape(report.render_report(model))
+    assert "rows of a new 'patient', each held out" in page
+    assert words.estimate(model) in page
+    assert "not clearly better than guessing" in page
 
 
 def test_the_bars_are_shares_of_a_total(birds):

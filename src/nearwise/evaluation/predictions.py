@@ -64,7 +64,7 @@ class Predictions:
         if X is None:
             held = model.held_out_
             actual = np.asarray(held.targets)
-            kept = _kept(model, getattr(held, "probabilities", None), actual)
+            kept = _kept(model, held.probabilities, actual)
             return cls(model, actual, np.asarray(held.predictions), kept)
         is_classifier = hasattr(model, "classes_")
         actual = np.asarray(y, None if is_classifier else np.float64)
@@ -122,20 +122,16 @@ class Predictions:
 
         They are the largest misses, or the wrong rows whose actual class got the least probability.
         """
-        if self.rows is None and hasattr(self.model, "explain_mistakes"):
+        if self.rows is None:
             return self.model.explain_mistakes()
         wrong = np.flatnonzero(self.actual != self.predicted)
-        if self.probabilities is None and hasattr(self.model, "classes_"):
-            order = np.arange(len(wrong))
-        elif self.probabilities is None:
+        if self.probabilities is None:
             order = np.argsort(-np.abs(self.actual - self.predicted)[wrong], kind="stable")
         else:
             order = np.lexsort((-self.probabilities.highest[wrong], self.probabilities.of_actual[wrong]))
         return [(at, self._explain(at)) for at in wrong[order[:_MISTAKES]].tolist()]
 
     def _explain(self, at: int) -> Any:
-        if self.rows is None:
-            return self.model.explain_training_row(int(self.model.held_out_.positions[at]))
         row = _rows(self.rows, slice(at, at + 1))
         return self.model.explain(
             {name: cells[0] for name, cells in row.items()} if isinstance(row, dict) else row

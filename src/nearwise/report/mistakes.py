@@ -95,8 +95,7 @@ def _vote_lines(model: Any, explanation: Explanation, actual: Any, predicted: An
     ]
     rest = [each for each in explanation.neighbours if not any(each is shown for shown in heaviest)]
     named = None if explanation.probabilities is None else (predicted, actual)
-    prior = getattr(explanation, "prior", [])
-    return lines + _pooled(rest, named, "{:,} more") + _pooled(prior, named, "all training rows")
+    return lines + _pooled(rest, named, "{:,} more") + _pooled(explanation.prior, named, "all training rows")
 
 
 def _pooled(parts: Sequence[Any], named: tuple[Any, ...] | None, name: str) -> list[VoteLine]:

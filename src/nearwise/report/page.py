@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 import nearwise
-from nearwise.evaluation import ClassScores, NumberScores, Predictions, judge, words
+from nearwise.evaluation import ClassScores, NumberScores, Predictions, judge, rows_behind_estimate, words
 from nearwise.report import plots
 from nearwise.report.canvas import as_data_url, check_model, figure_of
 from nearwise.report.mistakes import worst_mistakes
@@ -123,6 +123,7 @@ def render_predictions(predictions: Predictions, source: str, coverage: float) -
         target=model.target_name_ or "the target",
         is_classifier=hasattr(model, "classes_"),
         is_held_out=predictions.rows is None,
+        held_out_rows=len(model.held_out_.positions) and rows_behind_estimate(model),
         scored=len(predictions.actual),
         verdict=judge(predictions),
         estimate="" if any(estimate in warning for warning in overlap) else estimate,
