@@ -16,7 +16,7 @@ from sklearn.metrics import average_precision_score, confusion_matrix
 
 import nearwise
 from nearwise import report
-from nearwise.evaluation import Predictions, words
+from nearwise.evaluation import Predictions, judge, words
 from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
 
@@ -230,6 +230,17 @@ def test_the_page_says_which_kind_of_row_it_scored():
     assert "rows of a new 'patient', each held out" in page
     assert words.estimate(model) in page
     assert "not clearly better than guessing" in page
+
+
+def test_luck_on_a_few_groups_is_not_taken_for_skill():
+    patients, claims = np.repeat(np.arange(30), 30), 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(30, 3))[patients] + rng.normal(0, 0.02, (900, 3))
+        y = rng.permutation(30)[patients] % 2
+        model = nearwise.AutoClassifier(3, plain=True).fit(X, y, groups=patients)
+        claims += judge(Predictions.of(model)).headlines != ["The model is not clearly better than guessing."]
+    assert claims <= 1
 
 
 def test_the_bars_are_shares_of_a_total(birds):

@@ -77,7 +77,6 @@ def test_one_probability_for_all_rows_has_no_lift_in_any_order():
     actual = np.array([1] * 10 + [0] * 90)
     scores = score_classes(actual, 0 * actual, [0, 1], np.tile([0.7, 0.3], (100, 1)))
     assert [scores.auc, scores.lift, scores.calibration_error] == pytest.approx([0.5, 1, 0.2])
-    assert not scores.ranks_above_chance
 
 
 def test_a_probability_of_zero_is_counted_and_told():

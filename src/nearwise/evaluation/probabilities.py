@@ -111,11 +111,6 @@ class ProbabilityScores:
     calibration_error: float = math.nan  # the mean gap in `calibration`, weighted by rows
     calibration: list[CalibrationBin] = field(default_factory=list)  # the bins that have rows
 
-    @property
-    def ranks_above_chance(self) -> bool:
-        """Whether the AUC beats 0.5 by more than twice its noise."""
-        return self.auc - 0.5 > 2 * self.auc_noise
-
 
 def score_probabilities(
     kept: KeptProbabilities, counts: np.ndarray, positive: int | None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearwise.evaluation.kinds import LIKE, lowest_kind
 from nearwise.evaluation.predictions import Predictions
 from nearwise.evaluation.scores import ClassScores, NumberScores
 from nearwise.evaluation.words import amount, percent, value
@@ -27,20 +28,41 @@ def judge(predictions: Predictions) -> Verdict:
         return Verdict(
             ["There are too few rows to judge this model."], ["Try it on new rows whose answers are known."]
         )
-    scores = predictions.scores
+    scores, margin = predictions.scores, 2 * _error_inflation(predictions)
     if isinstance(scores, ClassScores):
-        verdict = _of_classes(scores, getattr(predictions.model, "threshold_", None))
+        verdict = _of_classes(scores, getattr(predictions.model, "threshold_", None), margin)
     else:
-        verdict = _of_numbers(scores, predictions.actual, predictions.predicted)
+        verdict = _of_numbers(scores, predictions.actual, predictions.predicted, margin)
     if predictions.is_seen is not None and predictions.is_seen.mean() > _MOST_SEEN:
         return verdict._replace(headlines=["These are training rows, so they cannot judge the model."])
     return verdict
 
 
-def _advantage(losses: np.ndarray, guessing: np.ndarray) -> str | None:
-    """How much better than guessing the model is, from each row's loss under both. None if not clearly."""
+def _error_inflation(predictions: Predictions) -> float:
+    """How many times larger standard errors are than independent rows would make them.
+
+    Held-out rows of one group or period rise and fall together. The model's own error allows for that.
+    """
+    model, actual, predicted = predictions.model, predictions.actual, predictions.predicted
+    if predictions.row_numbers is not None or not model.estimates_ or lowest_kind(model.estimates_) == LIKE:
+        return 1.0
+    error = model.estimated_score_error_
+    if model.scoring_ == "accuracy":
+        parts = actual == predicted
+    elif model.scoring_ == "r2":
+        parts = (actual - predicted) ** 2 / (actual.var() or 1.0)
+    else:  # the score is no mean over rows, so the model's own comparison decides
+        return 1.0 if model.estimated_score_ - model.baseline_score_ > 2 * error else math.inf
+    return max(1.0, error * math.sqrt(len(parts)) / (float(parts.std()) or math.inf))
+
+
+def _advantage(losses: np.ndarray, guessing: np.ndarray, margin: float) -> str | None:
+    """How much better than guessing the model is, from each row's loss under both.
+
+    None unless it is better by more than `margin` standard errors.
+    """
     gains = guessing - losses
-    if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
+    if not gains.mean() > margin * float(gains.std()) / math.sqrt(len(gains)):
         return None
     removed = gains.mean() / guessing.mean()
     degree = "far" if removed > 0.75 else "clearly" if removed > 0.25 else "a little"
@@ -50,13 +72,16 @@ def _advantage(losses: np.ndarray, guessing: np.ndarray) -> str | None:
 _NO_ADVANTAGE = "The model is not clearly better than guessing."
 
 
-def _of_numbers(scores: NumberScores, actual: np.ndarray, predicted: np.ndarray) -> Verdict:
+def _of_numbers(scores: NumberScores, actual: np.ndarray, predicted: np.ndarray, margin: float) -> Verdict:
     misses = (
         f"It typically misses by {amount(scores.median_error)}, "
         f"and nine in ten predictions are within {amount(scores.error_90)}."
     )
     return Verdict(
-        [misses, _advantage((actual - predicted) ** 2, (actual - actual.mean()) ** 2) or _NO_ADVANTAGE],
+        [
+            misses,
+            _advantage((actual - predicted) ** 2, (actual - actual.mean()) ** 2, margin) or _NO_ADVANTAGE,
+        ],
         [
             f"It misses by {amount(scores.mae)} on average. "
             f"Always guessing the mean would miss by {amount(scores.baseline_mae)}."
@@ -64,16 +89,16 @@ def _of_numbers(scores: NumberScores, actual: np.ndarray, predicted: np.ndarray)
     )
 
 
-def _of_classes(scores: ClassScores, threshold: float | None) -> Verdict:
+def _of_classes(scores: ClassScores, threshold: float | None, margin: float) -> Verdict:
     advantage = _advantage(
-        (scores.actual != scores.predicted) * 1.0, (scores.actual != scores.commonest(1)[0]) * 1.0
+        (scores.actual != scores.predicted) * 1.0, (scores.actual != scores.commonest(1)[0]) * 1.0, margin
     )
     headlines = [advantage or _NO_ADVANTAGE]
     details = [
         f"It is right for {percent(scores.accuracy)} of rows. "
         f"Always guessing the commonest class would be right for {percent(scores.baseline)}."
     ]
-    ranks = scores.ranks_above_chance
+    ranks = scores.auc - 0.5 > margin * scores.auc_noise
     if ranks and not advantage:
         degree = "usefully" if scores.auc >= _USEFUL_AUC else "a little better than chance"
         headlines = [f"It ranks rows {degree}, though its accuracy is not clearly better than guessing."]

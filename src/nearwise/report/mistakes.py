@@ -47,7 +47,7 @@ def _name(predictions: Predictions, at: int) -> str:
 
 
 def _described(predictions: Predictions, at: int, explanation: Explanation) -> Mistake:
-    model, actual, predicted = predictions.model, predictions.actual[at], predictions.predicted[at]
+    model, actual, predicted = predictions.model, predictions.actual[at], explanation.prediction
     lines, columns = _vote_lines(model, explanation, actual, predicted), explanation.main_columns(_COLUMNS)
     is_adjusted = explanation.probabilities is None and any(line.adjustment for line in lines)
 
