@@ -16,7 +16,9 @@ from sklearn.metrics import average_precision_score, confusion_matrix
 
 import nearwise
 from nearwise import report
-from nearwise.evaluation import Predictions, judge, words
+from nearwise.evaluation import words
+from nearwise.evaluation.predictions import Predictions
+from nearwise.evaluation.verdict import judge
 from nearwise.report.mistakes import worst_mistakes
 from nearwise.report.regions import Plane
 

@@ -9,7 +9,8 @@ import pytest
 from sklearn import metrics
 
 import nearwise
-from nearwise.evaluation import Predictions, predictions, probabilities, words
+from nearwise.evaluation import predictions, probabilities, words
+from nearwise.evaluation.predictions import Predictions
 from nearwise.evaluation.scores import score_classes, score_numbers
 
 

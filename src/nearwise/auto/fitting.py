@@ -29,13 +29,12 @@ from nearwise.auto.selection.trials import Selection
 from nearwise.auto.shrinkage import Shrinkage
 from nearwise.auto.task import Task
 from nearwise.auto.validation import Validation, score_trial, validate
-from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind, scores_differ
+from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind
 
 _USUAL_ROWS = 1000  # whose distances from their nearest are measured
 _MANY_ROWS = 5000  # from which three folds of groups are enough
 _FOUND_EFFORT = 0.5
 _LATER_MARGIN = 0.25  # the trials look this far ahead, as a share of the past, or farther
-_LEAST_COVERAGE = 0.85  # of 90% intervals, for a kind of row to need none of its own
 _MANY_COPIES = 0.01  # of the rows
 _STAGES = {
     LIKE: ("Learning distances", "Choosing and scoring", "Learning from all the rows"),
@@ -151,7 +150,7 @@ def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Tim
 def _fit_kinds(
     kinds: list[_Kind], rows: Rows, plan: Plan, progress: Progress
 ) -> tuple[dict[str, Fitted], dict[str, Validation], dict[str, dict[int, float]]]:
-    """By the name of each kind: its fit if it needs one, its validation, and its score with each k."""
+    """By the name of each kind: its fit if it can have one, its validation, and its score with each k."""
     fits: dict[str, Fitted] = {}
     validations: dict[str, Validation] = {}
     k_scores = {}
@@ -168,7 +167,7 @@ def _fit_kinds(
         progress.begin(scoring, ends[1], len(kind.trials))
         validations[kind.name] = found = validate(selection, progress)
         progress.begin(finishing, ends[2])
-        if kind.is_found and not (kind.is_known_by_sight and _is_worse(kind, found, validations[first])):
+        if kind.is_found and not kind.is_known_by_sight:  # no query could be sent to it
             progress.step()
             continue
         blend, k_scores[kind.name] = selection.final(progress)
@@ -182,20 +181,6 @@ def _fit_kinds(
             kind.name, blend, found.shrinkage, found.calibration, domain, found.importances
         )
     return fits, validations, k_scores
-
-
-def _is_worse(kind: _Kind, ours: Validation, usual: Validation) -> bool:
-    """Whether the usual score or intervals would be untrue of this kind of row."""
-    if scores_differ(
-        kind.name, usual.estimate.score - ours.estimate.score, (usual.estimate.error, ours.estimate.error)
-    ):
-        return True
-    if kind.task.classes:
-        return False
-    answer, truth = ours.scored.answer, kind.task.targets[ours.scored.rows]
-    return bool(
-        np.mean(np.abs(answer.predicted - truth) <= usual.calibration.reaches(answer, 0.9)) < _LEAST_COVERAGE
-    )
 
 
 def _fit_copies(like: Fitted, usual: np.ndarray, rows: Rows, plan: Plan) -> list[Fitted]:

@@ -7,6 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from nearwise.evaluation.ranking import ranking_scores
+
 MOST_RANKED_CLASSES = 100  # each takes a sort of the rows
 LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # what log loss makes of 0, as in scikit-learn
 _MOST_SAMPLED = 5_000_000  # probabilities
@@ -133,18 +135,17 @@ def score_probabilities(
 
 
 def _ranking(sample: RankingSample, positive: int | None) -> ProbabilityScores:
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     rows, classes = sample.probabilities.shape
     figures = []
     for column in range(classes) if positive is None else [positive]:
         is_member, probabilities = sample.actual == column, sample.probabilities[:, column]
         if 0 < (members := int(is_member.sum())) < rows:
+            auc, precision = ranking_scores(is_member, probabilities)
             figures.append(
                 (
-                    roc_auc_score(is_member, probabilities),
+                    auc,
                     math.sqrt((rows + 1) / (12 * members * (rows - members))),  # Mann and Whitney, 1947
-                    average_precision_score(is_member, probabilities),
+                    precision,
                     members / rows,
                     math.nan if positive is None else _lift(is_member, probabilities),
                 )

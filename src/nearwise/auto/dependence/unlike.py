@@ -23,11 +23,11 @@ from nearwise.auto.validation import Validation, joined, score_trial
 from nearwise.evaluation import UNLIKE
 
 _FEWEST_ROWS, _MOST_ROWS, _USUAL_ROWS = 100, 12_000, 500
-_CLUSTERS, _FOLDS, _EFFORT = 40, 4, 0.4
+_CLUSTERS, _FOLDS, _EFFORT = 12, 4, 0.4
 _MANY_ROWS = 1500  # from which two of the folds are enough
 _FEWEST_IN_BAND = 40  # held-out rows
 _QUANTILES = (0.9, 0.95, 0.98, 0.99)  # of the usual distances, where bands begin; a last lies past them all
-_MOST_LOSS, _MOST_WIDTH = 0.005, 0.05  # that ordinary rows may gain, as shares of what they have
+_MOST_LOSS, _MOST_WIDTH = 0.005, 0.06  # that ordinary rows may gain, as shares of what they have
 _COVERAGE = 0.9  # at which widths are compared
 
 
@@ -49,11 +49,17 @@ def fit_unlike(
     )
     top = len(edges)
     for band in range(len(edges), 0, -1):
-        farther = np.sort(bands[bands >= band])
-        if len(farther) < _FEWEST_IN_BAND:
+        if np.count_nonzero(bands >= band) < _FEWEST_IN_BAND:
             continue  # it joins the next
-        # A band of too few rows borrows farther ones, which errs on the safe side.
-        some = held.part((band <= bands) & (bands <= max(top, farther[_FEWEST_IN_BAND - 1])))
+        # A band alone may hold the rows of just one or two clusters, so it borrows from farther ones.
+        is_outer = band >= len(_QUANTILES)
+        farthest = (
+            len(edges)
+            if is_outer
+            else max(len(_QUANTILES) - 1, np.sort(bands[bands >= band])[_FEWEST_IN_BAND - 1])
+        )
+        is_among = (band <= bands) & (bands <= farthest)
+        some = held.part(is_among)
         affected = ordinary.part((band <= ordinary_bands) & (ordinary_bands <= top))
         shrinkage = (
             Shrinkage.of(task, some.rows, some.answer, some.priors) if plan.chooses_k else like.shrinkage
@@ -63,13 +69,13 @@ def fit_unlike(
                 break
             shrinkage = like.shrinkage
         some = some._replace(answer=validation.goal.decide(shrinkage.apply(some.answer, some.priors)))
-        calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])))
-        if not budget.spend_width(affected, calibration) and band < len(_QUANTILES):
+        calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])) * is_outer)
+        if not budget.spend_width(affected, calibration) and not is_outer:
             break
         fits.append(
             like._replace(kind=UNLIKE, shrinkage=shrinkage, calibration=calibration, beyond=edges[band - 1])
         )
-        used.append(some.part(np.isin(some.rows, held.rows[bands <= top])))
+        used.append(some.part(bands[is_among] <= top))
         top = band - 1
     if not fits:
         return [], Estimate()
@@ -81,12 +87,18 @@ class _Allowance:
 
     def __init__(self, task: Task, like: Fitted, ordinary: Scored) -> None:
         self._task, self._like = task, like
-        self._loss = _MOST_LOSS * self._loss_of(ordinary, like.shrinkage)
+        truth = task.targets[ordinary.rows]
+        outcomes = (
+            truth[:, None] if task.classes is None else truth[:, None] == np.arange(len(task.classes.weights))
+        )
+        self._loss = _MOST_LOSS * self._squared_gap(ordinary, outcomes)
         self._width = _MOST_WIDTH * self._width_of(ordinary, like.calibration)
 
     def spend_loss(self, affected: Scored, shrinkage: Shrinkage) -> bool:
-        """Whether enough is left."""
-        cost = max(self._loss_of(affected, shrinkage) - self._loss_of(affected, self._like.shrinkage), 0)
+        """Whether enough is left. Their usual answers are right on average, so a change costs its square."""
+        cost = (
+            self._squared_gap(affected, self._forecasts(affected, shrinkage)) if len(affected.rows) else 0.0
+        )
         is_within = cost <= self._loss
         self._loss -= cost * is_within
         return is_within
@@ -98,15 +110,16 @@ class _Allowance:
         )
         return self._width >= 0
 
-    def _loss_of(self, some: Scored, shrinkage: Shrinkage) -> float:
-        task, truth = self._task, self._task.targets[some.rows]
-        if not len(truth):
-            return 0.0
+    def _forecasts(self, some: Scored, shrinkage: Shrinkage) -> np.ndarray:
         answer = shrinkage.apply(some.answer, some.priors)
-        if task.classes is None:
-            return float((((answer.predicted - truth) / centre_and_spread(task.targets)[1]) ** 2).sum())
-        own = answer.shares[np.arange(len(truth)), truth.astype(np.int64)]
-        return float(((answer.shares**2).sum(axis=1) - 2 * own + 1) @ task.row_weights(some.rows))
+        return answer.shares if self._task.classes else answer.predicted[:, None]
+
+    def _squared_gap(self, some: Scored, others: np.ndarray) -> float:
+        """Between the usual forecasts and others, or the outcomes."""
+        gaps = (self._forecasts(some, self._like.shrinkage) - others) / centre_and_spread(self._task.targets)[
+            1
+        ]
+        return float((gaps**2).sum())
 
     def _width_of(self, some: Scored, calibration: Calibration) -> float:
         return 0.0 if self._task.classes else float(calibration.reaches(some.answer, _COVERAGE).sum())

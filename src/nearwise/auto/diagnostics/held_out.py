@@ -24,4 +24,6 @@ class HeldOut(NamedTuple):
         """Such as `accuracy`, `auc`, `average_precision` and `log_loss`, or `rmse` and `r2`."""
         if self.classes is None:
             return score_numbers(self.targets, self.predictions)
-        return score_classes(self.targets, self.predictions, self.classes.tolist())
+        return score_classes(
+            self.targets, self.predictions, self.classes.tolist(), self.probabilities, self.positive
+        )
