@@ -68,7 +68,10 @@ def validate(selection: Selection, progress: Progress) -> Validation:
 
     worst, evidence = worst_answers(task, scored.rows, scored.answer), {}
     for at in sorted(worst, reverse=True):  # trial by trial, from the one whose blend is at hand
-        (shrinkage, goal), query = by_fold[folds[at]], Queries(task.cells[scored.rows[[at]]])
+        (shrinkage, goal), query = (
+            by_fold[folds[at]],
+            Queries(task.cells[scored.rows[[at]]], None, task.threads),
+        )
         evidence[at] = evidence_for(query, selection.blend(raw.trials[at]), shrinkage, raw.priors[at], goal)
     units = 0 if task.units is None else len(np.unique(task.units[raw.rows]))
     return Validation(
