@@ -27,3 +27,26 @@ def homes(count, seed=0):
 
 def bands(prices):
     return pd.Series(np.array(["low", "middle", "high"])[np.digitize(prices, [150, 300])], name="band")
+
+
+def visits(patients, seed=0, first=0, each=8):
+    """Visits of patients, and an outcome: a dose's effect, plus a far larger one of the patient's own."""
+    rng = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(patients), each)
+    traits = rng.normal(size=(patients, 3))[patient] + 0.05 * rng.normal(size=(len(patient), 3))
+    frame = pd.DataFrame(traits, columns=["height", "weight", "pulse"])
+    frame["dose"], frame["patient_id"] = rng.normal(size=len(patient)), [f"P{first + at}" for at in patient]
+    return frame, frame.dose + 2 * rng.normal(size=patients)[patient] + 0.2 * rng.normal(size=len(patient))
+
+
+def sales(days, seed=0):
+    """Daily sales: a random walk, less an effect of the price."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=days), "price": rng.normal(size=days)})
+    return frame, np.cumsum(rng.normal(size=days)) - 3 * frame.price
+
+
+def held_share(model, frame, truth):
+    """The share of true values that lie in their 90% intervals."""
+    lower, upper = model.predict_interval(frame).T
+    return np.mean((lower <= truth) & (truth <= upper))

@@ -64,3 +64,11 @@ def test_files_of_the_first_release_give_the_same_answers():
     np.testing.assert_allclose(classifier.predict_proba(queries), shares, atol=1e-5)
     np.testing.assert_allclose(regressor.predict_interval(queries), bounds, rtol=1e-5)
     assert regressor.explain_training_row(0).neighbours[0].id in homes(60)[0].home_id.tolist()
+
+
+def test_files_of_the_first_release_have_what_later_ones_do():
+    classifier, regressor = (nw.load(SAVED / f"{job}-0.1.nw") for job in ("classifier", "regressor"))
+    for model in (classifier, regressor):
+        assert model.estimates_ == {"like": model.estimated_score_}
+        assert set(model.assess(homes(60)[0]).kind) == {"like"}
+        assert len(model.explain_mistakes()) == 5

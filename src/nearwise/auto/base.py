@@ -251,7 +251,8 @@ class AutoModel(Saveable, BaseEstimator):
 
     def drift_watch(self) -> DriftWatch:
         """For the drift of rows that come in batches: add up what `count` gives, and pass that to `drift`."""
-        return DriftWatch(self, self._training(), self._queries)
+        check_is_fitted(self)
+        return DriftWatch(self, self._router, self._queries)
 
     def embed(self, X: Any = None) -> np.ndarray:
         """The coordinates of rows, or of the training rows, in the space of the first of `choices_`."""

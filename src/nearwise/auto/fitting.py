@@ -83,11 +83,13 @@ def fit_task(
     progress.begin("Checking the fit", 1.0)
     estimates = {name: each.estimate for name, each in validations.items()}
     ordered = sorted(fits.values(), key=lambda fitted: (fitted.kind != LIKE, -estimates[fitted.kind].score))
+    unlike_share = 0.0
     if LIKE in fits:
         usual = nearest_distances(fits[LIKE].blend, rows.order, rows.order[:_USUAL_ROWS])
         bands, unlike = fit_unlike(fits[LIKE], usual, validations[LIKE], rows, plan)
         ordered[1:1] = [*bands, *_fit_copies(fits[LIKE], usual, rows, plan)]
-        estimates |= {UNLIKE: unlike} if bands else {}
+        if bands:
+            estimates[UNLIKE], unlike_share = unlike, float(np.mean(usual > bands[0].beyond))
     told = [kind.name for kind in kinds if not kind.is_found and kind.name != LIKE]
     main = min(told, key=lambda name: estimates[name].score, default=LIKE)
     lowest = lowest_kind({name: each.score for name, each in estimates.items()})
@@ -100,6 +102,7 @@ def fit_task(
         groups.levels if groups and NEW_GROUPS in fits else (),
         _places(task, times.columns) if times else [],
         float(np.nanmax(times.values)) if times else 0.0,
+        unlike_share,
     )
     progress.step()
     return router, Findings(estimates, validations[lowest], k_scores[main], warnings)

@@ -49,6 +49,13 @@ class AutoClassifier(ClassifierMixin, AutoModel):
         The column that names rows in explanations. With None, the first that looks like an id does.
     class_weight : dict, "balanced" or None
     tie_break : {"nearest", "label"}
+    positive : label or None
+        The class to look for. With None, it is the rarer of two classes.
+    threshold : float or None
+        The positive class is predicted if its probability is at least this. With None the likeliest class
+        is, unless `scoring` is "f1" or "balanced_accuracy": then the best threshold is chosen.
+    scoring : {"accuracy", "balanced_accuracy", "f1", "roc_auc", "average_precision", "neg_log_loss"} or None
+        What the model is to be good at, and what `score` and the estimates measure. None is accuracy.
     random_state : int
     n_jobs : int or None
     device : {"cpu", "cuda"}
@@ -61,9 +68,16 @@ class AutoClassifier(ClassifierMixin, AutoModel):
     ----------
     columns_, choices_, warnings_ : lists
         How each column was read, what was chosen, and signs of a poor fit. `summary` prints them.
+    estimates_, estimate_errors_ : dicts
+        The score on held-out rows, and its standard error, for each kind of row that may come: "like" the
+        training rows, of "new_groups", "later", and "unlike" them.
     estimated_score_, estimated_score_error_, baseline_score_ : float
-        The accuracy on rows that no scaling, learning or choice had seen; its standard error; and the
-        accuracy of always guessing the commonest class.
+        The lowest of the first three of those; its standard error; and the score of always guessing the same.
+    held_out_ : HeldOut
+        The rows behind `estimated_score_`, with their predictions, `probabilities` and `scores`.
+    group_column_, time_columns_ : name or None, and list of names
+        The columns that were found or told.
+    positive_, threshold_ : label or None, and float or None
     feature_importances_ : array with a value for each column
 
     Examples
@@ -167,7 +181,15 @@ class AutoClassifier(ClassifierMixin, AutoModel):
 class AutoRegressor(RegressorMixin, AutoModel):
     """Predicts a number for the rows of a raw table from their nearest training rows, and chooses how.
 
-    The parameters and the attributes are those of `AutoClassifier`, with R² as the score.
+    The parameters and the attributes are those of `AutoClassifier`, less the ones about classes, and with
+    R² as the score.
+
+    Examples
+    --------
+    >>> homes = {"area": [800, 1500, 2000], "rooms": [2, 3, 4]}
+    >>> model = AutoRegressor(2, plain=True).fit(homes, [100, 200, 300])
+    >>> model.predict({"area": [1800], "rooms": [4]}).tolist()
+    [250.0]
     """
 
     def __init__(
@@ -194,10 +216,10 @@ class AutoRegressor(RegressorMixin, AutoModel):
         keep_parameters(locals())
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """(rows, 2): bounds that hold the true value for about `coverage` of rows like the training rows.
+        """(rows, 2): bounds that hold the true value for about `coverage` of rows.
 
-        They are wider where the neighbours disagree, and infinite if there were too few training rows to
-        vouch for that coverage.
+        They are wider where the neighbours disagree, and for new groups, later rows and rows unlike the
+        training rows. They are infinite if there were too few training rows to vouch for that coverage.
         """
         return np.asarray(self.assess(X, coverage).interval)
 

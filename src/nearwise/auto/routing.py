@@ -43,6 +43,7 @@ class Router(NamedTuple):
     group_levels: tuple[str, ...]  # without them, every row is taken to be of a new group
     time_places: list[int]  # among the columns in use; without them, every row is taken to be later
     last_time: float
+    unlike_share: float = 0.0  # of ordinary rows, that are taken for unlike ones
 
     def predict(self, queries: Queries, with_shares: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Values or the numbers of classes; and the classes' shares, if they are asked for."""

@@ -11,7 +11,7 @@ from scipy.cluster.vq import vq
 from nearwise.auto.blend import Blend
 from nearwise.auto.dependence.splits import Rows, group_trials, number_groups
 from nearwise.auto.diagnostics.domain import nearest_distances
-from nearwise.auto.diagnostics.estimates import Estimate, Scored, estimate
+from nearwise.auto.diagnostics.estimates import Estimate, Scored, estimate, standard_error
 from nearwise.auto.diagnostics.intervals import Calibration
 from nearwise.auto.progress import Progress
 from nearwise.auto.routing import Fitted
@@ -28,6 +28,7 @@ _MANY_ROWS = 1500  # from which two of the folds are enough
 _FEWEST_IN_BAND = 40  # held-out rows
 _QUANTILES = (0.9, 0.95, 0.98, 0.99)  # of the usual distances, where bands begin; a last lies past them all
 _MOST_LOSS, _MOST_WIDTH = 0.005, 0.06  # that ordinary rows may gain, as shares of what they have
+_CLEARLY = 1.5  # standard errors
 _COVERAGE = 0.9  # at which widths are compared
 
 
@@ -41,36 +42,28 @@ def fit_unlike(
     held, bands, clusters = _hold_out_clusters(like.blend, rows, plan)
     ordinary = validation.raw
     ordinary_bands = np.concatenate([_band_of(each, each) for each in _by_trial(ordinary)])
-    budget, edges, fits, used = (
-        _Allowance(task, like, ordinary),
-        _edges(usual),
-        list[Fitted](),
-        list[Scored](),
-    )
-    top = len(edges)
+    allowance, edges, fits, used = _Allowance(like, ordinary), _edges(usual), list[Fitted](), list[Scored]()
+    top = len(edges)  # the farthest band that has no fit yet
     for band in range(len(edges), 0, -1):
-        if np.count_nonzero(bands >= band) < _FEWEST_IN_BAND:
+        farther, is_outer = np.sort(bands[bands >= band]), band >= len(_QUANTILES)
+        if len(farther) < _FEWEST_IN_BAND:
             continue  # it joins the next
         # A band alone may hold the rows of just one or two clusters, so it borrows from farther ones.
-        is_outer = band >= len(_QUANTILES)
-        farthest = (
-            len(edges)
-            if is_outer
-            else max(len(_QUANTILES) - 1, np.sort(bands[bands >= band])[_FEWEST_IN_BAND - 1])
-        )
+        farthest = len(edges) if is_outer else max(len(_QUANTILES) - 1, farther[_FEWEST_IN_BAND - 1])
         is_among = (band <= bands) & (bands <= farthest)
-        some = held.part(is_among)
-        affected = ordinary.part((band <= ordinary_bands) & (ordinary_bands <= top))
-        shrinkage = (
-            Shrinkage.of(task, some.rows, some.answer, some.priors) if plan.chooses_k else like.shrinkage
+        some, affected = (
+            held.part(is_among),
+            ordinary.part((band <= ordinary_bands) & (ordinary_bands <= top)),
         )
-        if not budget.spend_loss(affected, shrinkage):
-            if task.classes and fits:
-                break
+
+        shrinkage = _shrinkage_for(like, some, clusters) if plan.chooses_k else like.shrinkage
+        if not allowance.spend_loss(affected, shrinkage):
             shrinkage = like.shrinkage
+        if task.classes and shrinkage is like.shrinkage and not is_outer:
+            break  # nothing would change for these rows
         some = some._replace(answer=validation.goal.decide(shrinkage.apply(some.answer, some.priors)))
         calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])) * is_outer)
-        if not budget.spend_width(affected, calibration) and not is_outer:
+        if not allowance.spend_width(affected, calibration) and not is_outer:
             break
         fits.append(
             like._replace(kind=UNLIKE, shrinkage=shrinkage, calibration=calibration, beyond=edges[band - 1])
@@ -82,23 +75,26 @@ def fit_unlike(
     return fits[::-1], estimate(task._replace(units=clusters), joined(used), validation.goal)
 
 
+def _shrinkage_for(like: Fitted, some: Scored, clusters: np.ndarray) -> Shrinkage:
+    """Their own, if it gains across clusters. One cluster may be all there is of a rare class."""
+    task, clusters = like.blend.task, clusters[some.rows]
+    own, outcomes = Shrinkage.of(task, some.rows, some.answer, some.priors), _outcomes(task, some)
+    usual, shrunk = (_squared_gaps(task, _forecasts(some, each), outcomes) for each in (like.shrinkage, own))
+    is_clear = np.mean(usual - shrunk) > _CLEARLY * standard_error(usual - shrunk, clusters)
+    return own if is_clear and len(np.unique(clusters)) > 2 else like.shrinkage
+
+
 class _Allowance:
     """What ordinary rows may lose by being taken for unlike ones."""
 
-    def __init__(self, task: Task, like: Fitted, ordinary: Scored) -> None:
-        self._task, self._like = task, like
-        truth = task.targets[ordinary.rows]
-        outcomes = (
-            truth[:, None] if task.classes is None else truth[:, None] == np.arange(len(task.classes.weights))
-        )
-        self._loss = _MOST_LOSS * self._squared_gap(ordinary, outcomes)
+    def __init__(self, like: Fitted, ordinary: Scored) -> None:
+        self._task, self._like = like.blend.task, like
+        self._loss = _MOST_LOSS * self._change(ordinary, _outcomes(self._task, ordinary))
         self._width = _MOST_WIDTH * self._width_of(ordinary, like.calibration)
 
     def spend_loss(self, affected: Scored, shrinkage: Shrinkage) -> bool:
         """Whether enough is left. Their usual answers are right on average, so a change costs its square."""
-        cost = (
-            self._squared_gap(affected, self._forecasts(affected, shrinkage)) if len(affected.rows) else 0.0
-        )
+        cost = self._change(affected, _forecasts(affected, shrinkage)) if len(affected.rows) else 0.0
         is_within = cost <= self._loss
         self._loss -= cost * is_within
         return is_within
@@ -110,19 +106,29 @@ class _Allowance:
         )
         return self._width >= 0
 
-    def _forecasts(self, some: Scored, shrinkage: Shrinkage) -> np.ndarray:
-        answer = shrinkage.apply(some.answer, some.priors)
-        return answer.shares if self._task.classes else answer.predicted[:, None]
-
-    def _squared_gap(self, some: Scored, others: np.ndarray) -> float:
-        """Between the usual forecasts and others, or the outcomes."""
-        gaps = (self._forecasts(some, self._like.shrinkage) - others) / centre_and_spread(self._task.targets)[
-            1
-        ]
-        return float((gaps**2).sum())
+    def _change(self, some: Scored, others: np.ndarray) -> float:
+        return float(_squared_gaps(self._task, _forecasts(some, self._like.shrinkage), others).sum())
 
     def _width_of(self, some: Scored, calibration: Calibration) -> float:
         return 0.0 if self._task.classes else float(calibration.reaches(some.answer, _COVERAGE).sum())
+
+
+def _forecasts(some: Scored, shrinkage: Shrinkage) -> np.ndarray:
+    """(rows, classes) of probabilities, or (rows, 1) of values."""
+    answer = shrinkage.apply(some.answer, some.priors)
+    return answer.shares if answer.shares.shape[1] else answer.predicted[:, None]
+
+
+def _outcomes(task: Task, some: Scored) -> np.ndarray:
+    """The forecasts that would have been exactly right."""
+    truth = task.targets[some.rows, None]
+    return truth == np.arange(len(task.classes.weights)) if task.classes else truth
+
+
+def _squared_gaps(task: Task, forecasts: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return (((forecasts - others) / (1.0 if task.classes else centre_and_spread(task.targets)[1])) ** 2).sum(
+        axis=1
+    )
 
 
 def _hold_out_clusters(blend: Blend, rows: Rows, plan: Plan) -> tuple[Scored, np.ndarray, np.ndarray]:

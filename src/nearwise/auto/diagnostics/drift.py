@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.stats import binom
 
-from nearwise.auto.task import Task
+from nearwise.auto.routing import Router
 from nearwise.auto.views import Queries
 from nearwise.evaluation import LATER, NEW_GROUPS, UNLIKE, expectation, rows_of_kind
 from nearwise.runtime import counted, quoted, spread_evenly
@@ -50,8 +50,9 @@ class BatchCounts:
 class DriftWatch:
     """Bins that share out each column's training cells, in which new cells are counted batch by batch."""
 
-    def __init__(self, model: Any, task: Task, read: Callable[[Any], Queries]) -> None:
-        self._model, self._read = model, read
+    def __init__(self, model: Any, router: Router, read: Callable[[Any], Queries]) -> None:
+        self._model, self._read, self._unlike_share = model, read, router.unlike_share
+        task = router.fits[0].blend.task
         self._names = [column.name for column in task.columns]
         sample = task.cells[
             spread_evenly(_SAMPLE_ROWS, len(task.cells)) if len(task.cells) > _SAMPLE_ROWS else ...
@@ -89,11 +90,13 @@ class DriftWatch:
     def drift(self, counts: BatchCounts) -> Drift:
         """From the counts of all the batches."""
         model, kinds, total = self._model, counts.kinds, counts.kinds.total()
+        # Any batch has a few distant rows. Only more than that are a sign of another population.
+        is_usual = binom.sf(kinds[UNLIKE] - 1, total, min(1.5 * self._unlike_share, 1)) > 0.05
         sentences = [
             f"For {kinds[kind]:,} of {counted(total, 'row')}, expect {expectation(model, kind)}: "
             f"that is the score on {rows_of_kind(model, kind)}."
             for kind in (NEW_GROUPS, LATER, UNLIKE)
-            if kinds[kind]
+            if kinds[kind] and not (kind == UNLIKE and is_usual)
         ]
         importances = dict(zip((column.name for column in model.columns_), model.feature_importances_))
         columns = zip(self._names, self._training, counts.cells if total >= _FEWEST_ROWS else ())
