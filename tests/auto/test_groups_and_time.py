@@ -81,6 +81,7 @@ def test_a_label_of_each_patients_own_is_not_predicted_with_confidence():
     assert model.estimated_score_ == pytest.approx(0.5, abs=0.15)
     assert np.abs(model.predict_proba(NEW[0]) - 0.5).mean() < 0.15
     assert "no better than always guessing" in model.warnings_[0]
+    assert model.baseline_score_ == np.bincount(labels).max() / 640
 
 
 def test_groups_that_nothing_names_still_get_wide_intervals():
@@ -129,7 +130,7 @@ def test_values_beside_the_table_are_matched_to_their_column():
 def test_a_group_column_outside_the_distance_still_counts(settings, groups):
     model = nw.AutoRegressor(**settings).fit(*TRAINING, groups=groups)
     assert model.estimated_score_ < 0.4
-    assert held_share(model, *NEW) > 0.75
+    assert held_share(model, *NEW) > 0.83
     assert (b"P17" in pickle.dumps(model)) == ("id_column" in settings)
 
 
@@ -157,13 +158,47 @@ def test_later_rows_get_intervals_that_hold(time):
     assert np.mean(held) > 0.83
 
 
-def test_a_year_a_month_and_a_day_make_a_time():
+@pytest.mark.parametrize("time", [None, ["YEAR", "month", "Day"]])
+@pytest.mark.parametrize(("days", "month"), [(480, "%m"), (480, "%b"), (300, "%m"), (300, "%B")])
+def test_a_year_a_month_and_a_day_make_a_time(days, month, time):
     frame, sold = sales(500)
-    days = frame.pop("day").dt
-    frame = frame.assign(Day=days.day, YEAR=days.year, month=days.month)
-    model = nw.AutoRegressor().fit(frame[:480], sold[:480])
+    dates = frame.pop("day").dt
+    frame = frame.assign(
+        Day=dates.day, YEAR=dates.year, month=dates.month if month == "%m" else dates.strftime(month)
+    )
+    model = nw.AutoRegressor(plain=True).fit(frame[:days], sold[:days], time=time)
     assert model.time_columns_ == ["YEAR", "month", "Day"]
-    assert (model.assess(frame).kind == "later").tolist() == [False] * 480 + [True] * 20
+    assert (model.assess(frame).kind == "later").tolist() == [False] * days + [True] * (500 - days)
+
+
+@pytest.mark.parametrize("period", ["M", "Q"])
+def test_a_year_and_a_part_of_it_make_a_time(period):
+    frame, sold = sales(900)
+    frame["period"] = frame.pop("day").dt.to_period(period).astype(str)
+    model = nw.AutoRegressor(plain=True).fit(frame[:731], sold[:731])
+    assert (model.assess(frame).kind == "later").tolist() == [False] * 731 + [True] * 169
+
+
+def test_ids_too_long_for_floats_stay_apart():
+    frame, outcomes = visits(20)
+    frame["patient_id"] = 10**18 + 1000 * frame.patient_id.str[1:].astype(int)
+    model = nw.AutoRegressor(plain=True).fit(frame, outcomes)
+    queries = frame[:2].assign(patient_id=[10**18, 10**18 + 1])
+    assert (model.assess(queries).kind == "new_groups").tolist() == [False, True]
+    beside = nw.AutoRegressor(plain=True).fit(frame[["dose"]], outcomes, groups=2**62 + np.arange(160) // 8)
+    assert list(beside.estimates_) == ["new_groups"]
+
+
+def test_new_groups_are_named_whichever_kind_scores_highest():
+    model = nw.AutoRegressor(plain=True).fit(*visits(20))
+    model.estimates_ = {"like": 0.9, "later": 0.91, "new_groups": 0.0}
+    model.estimate_errors_ = dict.fromkeys(model.estimates_, 0.01)
+    assert "on rows of a new 'patient_id'" in model.summary()
+    assert "later" not in model.summary()
+
+
+def test_a_few_groups_bring_a_warning():
+    assert "With only 3 groups" in nw.AutoRegressor().fit(*visits(3), groups="patient_id").warnings_[-1]
 
 
 def test_a_date_of_birth_is_no_time():
@@ -178,6 +213,8 @@ def test_a_date_of_birth_is_no_time():
         ({"groups": [1, 2]}, "one value for each of the 640 rows"),
         ({"groups": True}, "a column's name"),
         ({"groups": [7] * 640}, "one group"),
+        ({"groups": [7] * 639 + [8]}, "Nearly all the rows"),
+        ({"groups": [None] * 640}, "empty in every row"),
         ({"time": "patient_id"}, "dates or numbers"),
         ({"time": np.zeros(640)}, "one time"),
     ],
@@ -192,7 +229,8 @@ def test_drift_counts_kinds_and_names_columns(by_patient):
     drift = by_patient.drift(NEW[0].assign(dose=np.nan))
     assert (drift.kinds, drift.gone_empty) == ({"new_groups": 800}, ["dose"])
     assert f"For 800 of 800 rows, expect R² {by_patient.estimated_score_:.3f}" in str(drift)
-    assert "dose" in by_patient.drift(NEW[0].assign(dose=NEW[0].dose + 1)).drifted
+    assert "dose" in by_patient.drift(NEW[0].assign(dose=NEW[0].dose + 2)).drifted
+    assert by_patient.drift(visits(20, seed=3, first=500)[0]).drifted == []
 
 
 def test_drift_speaks_of_unlike_rows_only_if_they_are_more_than_usual():

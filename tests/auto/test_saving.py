@@ -71,4 +71,4 @@ def test_files_of_the_first_release_have_what_later_ones_do():
     for model in (classifier, regressor):
         assert model.estimates_ == {"like": model.estimated_score_}
         assert set(model.assess(homes(60)[0]).kind) == {"like"}
-        assert len(model.explain_mistakes()) == 5
+    assert len(regressor.explain_mistakes()) == 5

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from nearwise.auto.dependence.keys import read_groups, read_times
+from nearwise.auto.dependence.groups import GroupReader, read_groups
+from nearwise.auto.dependence.times import TimeReader, read_times
 from nearwise.auto.diagnostics.drift import Drift, DriftWatch
 from nearwise.auto.diagnostics.evidence import Evidence, evidence_for, worst_answers
 from nearwise.auto.diagnostics.explaining import Wording, explain, notes_on
@@ -29,7 +30,6 @@ from nearwise.evaluation import Assessment, Explanation, lowest_kind
 from nearwise.runtime import count_threads, one_blas_thread, read_only
 from nearwise.storage import Saveable
 from nearwise.tables import (
-    CATEGORY,
     SOURCE,
     Column,
     Frame,
@@ -109,7 +109,8 @@ class AutoModel(Saveable, BaseEstimator):
         groups, time : a column's name, one value for each row, None or False
             Which rows belong together, as a patient's visits do, and when each row was. The model is then
             the best one for new groups or for later rows, and is scored on such rows. None looks for a
-            column by its name and kind. False says that there is none.
+            column by its name and kind. False says that there is none. The time may also be a list of
+            names, such as those of the year, the month and the day.
 
         Returns
         -------
@@ -132,11 +133,12 @@ class AutoModel(Saveable, BaseEstimator):
         reading = read_training(frame, self.ignore, self.id_column, self.categorical, self.numeric)
         self.columns_, cells, self.id_column_, self._ids, spelling = reading
         task = self._task(cells, targets)
-        groups, times = (
-            read_groups(groups, frame, self.columns_, self.id_column_, task),
-            read_times(time, frame, task),
+        groups = read_groups(groups, frame, self.columns_, self.id_column_, task)
+        times = read_times(time, frame, self.columns_)
+        self.group_column_, self.time_columns_ = (
+            groups and groups.column,
+            list(times.columns) if times else [],
         )
-        self.group_column_, self.time_columns_ = groups and groups.column, times.columns if times else []
         progress.step()
 
         router, findings = fit_task(task, groups, times, pins, goal, progress)
@@ -179,7 +181,8 @@ class AutoModel(Saveable, BaseEstimator):
         self.n_neighbors_, self.weights_ = self.choices_[0].n_neighbors, self.choices_[0].weights
         self.scoring_, self._router = router.goal.scoring, router
         self._reader = QueryReader(main.blend.task.columns)
-        self._group_reader = QueryReader([Column(self.group_column_, CATEGORY, levels=router.group_levels)])
+        self._groups = GroupReader(self.group_column_, router.group_levels) if router.group_levels else None
+        self._times = TimeReader(router.time_columns, router.last_time) if router.time_columns else None
 
     @property
     def _main(self) -> Fitted:
@@ -203,11 +206,14 @@ class AutoModel(Saveable, BaseEstimator):
         return frame
 
     def _read(self, frame: Frame) -> Queries:
-        source, is_new_group = self.metadata_.get(SOURCE, {}), np.ones(frame.count, np.bool_)
-        cells = self._reader.read(frame, source)
-        if self._router.group_levels and self.group_column_ in frame.names:
-            is_new_group = ~(self._group_reader.read(frame, source)[:, 0] >= 0)
-        return Queries(cells, None, count_threads(self.n_jobs), is_new_group)
+        source = self.metadata_.get(SOURCE, {})
+        return Queries(
+            self._reader.read(frame, source),
+            None,
+            count_threads(self.n_jobs),
+            self._groups.are_new(frame, source) if self._groups else None,
+            self._times.are_later(frame, source) if self._times else None,
+        )
 
     def _queries(self, X: Any) -> Queries:
         return self._read(self._frame(X))
@@ -300,7 +306,8 @@ class AutoModel(Saveable, BaseEstimator):
         if not 0 <= position < len(self._training().cells):
             raise ValueError(f"There is no row {position} among the {self.n_samples_fit_} training rows.")
         query = self._main.blend.left_out(np.array([position]), count_threads(self.n_jobs))
-        return self._explain(query._replace(is_new_group=np.zeros(1, np.bool_)), {})
+        is_not = np.zeros(1, np.bool_)
+        return self._explain(query._replace(is_new_group=is_not, is_later=is_not), {})
 
     def explain_mistakes(self) -> list[tuple[int, Explanation]]:
         """The five worst predictions in `held_out_`, worst first, each with its place there.

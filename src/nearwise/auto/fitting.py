@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearwise.auto.dependence.copies import find_originals
-from nearwise.auto.dependence.keys import Groups, Times
+from nearwise.auto.dependence.groups import Groups
+from nearwise.auto.dependence.keys import count_distinct
 from nearwise.auto.dependence.splits import (
     FOLDS,
     Rows,
@@ -16,6 +17,7 @@ from nearwise.auto.dependence.splits import (
     random_trials,
     time_trials,
 )
+from nearwise.auto.dependence.times import Times
 from nearwise.auto.dependence.unlike import fit_unlike
 from nearwise.auto.diagnostics.domain import Domain, nearest_distances
 from nearwise.auto.diagnostics.estimates import Estimate
@@ -29,10 +31,11 @@ from nearwise.auto.selection.trials import Selection
 from nearwise.auto.shrinkage import Shrinkage
 from nearwise.auto.task import Task
 from nearwise.auto.validation import Validation, score_trial, validate
-from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind
+from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind, scores_differ
 
 _USUAL_ROWS = 1000  # whose distances from their nearest are measured
 _MANY_ROWS = 5000  # from which three folds of groups are enough
+_FEW_GROUPS = 8
 _FOUND_EFFORT = 0.5
 _LATER_MARGIN = 0.25  # the trials look this far ahead, as a share of the past, or farther
 _MANY_COPIES = 0.01  # of the rows
@@ -86,7 +89,12 @@ def fit_task(
     unlike_share = 0.0
     if LIKE in fits:
         usual = nearest_distances(fits[LIKE].blend, rows.order, rows.order[:_USUAL_ROWS])
-        bands, unlike = fit_unlike(fits[LIKE], usual, validations[LIKE], rows, plan)
+        # If groups matter and no query can show its own, only its distance can.
+        like, new = estimates[LIKE], estimates.get(NEW_GROUPS, estimates[LIKE])
+        is_grouped = NEW_GROUPS not in fits and scores_differ(
+            NEW_GROUPS, like.score - new.score, (like.error, new.error)
+        )
+        bands, unlike = fit_unlike(fits[LIKE], usual, validations[LIKE], rows, plan, is_grouped)
         ordered[1:1] = [*bands, *_fit_copies(fits[LIKE], usual, rows, plan)]
         if bands:
             estimates[UNLIKE], unlike_share = unlike, float(np.mean(usual > bands[0].beyond))
@@ -95,23 +103,21 @@ def fit_task(
     lowest = lowest_kind({name: each.score for name, each in estimates.items()})
     lowest_task = next(kind.task for kind in kinds if kind.name == lowest)
     warnings = warnings_about(lowest_task, rows.order, validations[lowest].scored, goal, fits[main].domain)
+    if groups and NEW_GROUPS in estimates and (count := count_distinct(groups.numbers)) < _FEW_GROUPS:
+        warnings.append(
+            f"With only {count} groups, the score and the intervals for new ones are rough guesses."
+        )
     router = Router(
         ordered,
         [fitted.kind for fitted in ordered].index(main),
         validations[main].goal,
         groups.levels if groups and NEW_GROUPS in fits else (),
-        _places(task, times.columns) if times else [],
+        times.columns if times and LATER in fits else {},
         float(np.nanmax(times.values)) if times else 0.0,
         unlike_share,
     )
     progress.step()
     return router, Findings(estimates, validations[lowest], k_scores[main], warnings)
-
-
-def _places(task: Task, names: list[Any]) -> list[int]:
-    """Those of the named columns that are in use."""
-    in_use = [column.name for column in task.columns]
-    return [in_use.index(name) for name in names if name in in_use]
 
 
 def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Times | None) -> list[_Kind]:
@@ -120,14 +126,17 @@ def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Tim
     if groups:
         units = number_groups(groups.numbers, rows.order)
         # A new group's name says nothing, so its column is hidden. The textbook hides none.
-        hidden = [] if plan.is_textbook or len(task.columns) == 1 else _places(task, [groups.column])
+        can_hide = not plan.is_textbook and len(task.columns) > 1
+        hidden = [at for at, column in enumerate(task.columns) if can_hide and column.name == groups.column]
         own = task._replace(
             units=units,
             column_order=[at for at in task.column_order if at not in hidden],
             margins=np.where(np.isin(np.arange(len(task.columns)), hidden), np.inf, 0.0),
         )
         trials = group_trials(own, rows, units, FOLDS if len(rows.order) < _MANY_ROWS else 3)
-        kinds.append(_Kind(NEW_GROUPS, own, trials, not groups.is_told, bool(groups.levels)))
+        kinds.append(
+            _Kind(NEW_GROUPS, own, trials * (len(trials) > 1), not groups.is_told, bool(groups.levels))
+        )
     if times:
         units = number_periods(times.values, rows.order)
         own = task._replace(units=units, are_units_in_order=True, margins=_LATER_MARGIN)
@@ -137,13 +146,13 @@ def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Tim
                 own,
                 time_trials(own, rows, units),
                 not times.is_told,
-                bool(_places(task, times.columns)),
+                bool(times.columns),
             )
         )
     for kind in kinds:
         if not (kind.trials or kind.is_found):
-            what = "groups" if kind.name == NEW_GROUPS else "times"
-            raise ValueError(f"Too few rows are of other {what} than the commonest to hold any out.")
+            unit = "group" if kind.name == NEW_GROUPS else "time"
+            raise ValueError(f"Nearly all the rows are of one {unit}, so too few can be held out.")
     kinds = sorted((kind for kind in kinds if kind.trials), key=lambda kind: kind.is_found)
     if any(not (kind.is_found or kind.is_known_by_sight) for kind in kinds):
         return kinds

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nearwise.auto.blend import Answer, Blend
-from nearwise.auto.dependence.keys import time_of
 from nearwise.auto.diagnostics.domain import Domain
 from nearwise.auto.diagnostics.intervals import Calibration, extrapolation_doubt
 from nearwise.auto.selection.scoring import Goal
@@ -41,7 +40,7 @@ class Router(NamedTuple):
     main: int  # the fit that the model's attributes describe
     goal: Goal
     group_levels: tuple[str, ...]  # without them, every row is taken to be of a new group
-    time_places: list[int]  # among the columns in use; without them, every row is taken to be later
+    time_columns: dict[str, str]  # the kind of each; without them, every row is taken to be later
     last_time: float
     unlike_share: float = 0.0  # of ordinary rows, that are taken for unlike ones
 
@@ -108,12 +107,9 @@ class Router(NamedTuple):
     def _by_keys(self, queries: Queries) -> np.ndarray:
         numbers = np.zeros(len(queries.cells), np.int64)
         for at, fitted in enumerate(self.fits):
-            if fitted.kind == NEW_GROUPS:
-                numbers[queries.is_new_group if self.group_levels else ...] = at
-            elif fitted.kind == LATER:
-                numbers[
-                    time_of(queries.cells, self.time_places) > self.last_time if self.time_places else ...
-                ] = at
+            if fitted.kind in (NEW_GROUPS, LATER):
+                suits = queries.is_new_group if fitted.kind == NEW_GROUPS else queries.is_later
+                numbers[... if suits is None else suits] = at
         return numbers
 
     def _by_distance(self, answer: Answer) -> np.ndarray:

@@ -113,7 +113,7 @@ def migrated(state: dict[str, Any]) -> dict[str, Any]:
             None, None, None, state["classes"].tolist(), np.bincount(state["targets"].astype(np.int64))
         )
     return state | {
-        "routing": Router([], 0, goal, (), [], 0.0)._asdict() | {"fits": [fit], "goal": goal._asdict()},
+        "routing": Router([], 0, goal, (), {}, 0.0)._asdict() | {"fits": [fit], "goal": goal._asdict()},
         "estimates": {LIKE: state["estimated_score"]},
         "estimate_errors": {LIKE: state["estimated_score_error"]},
         "group_column": None,

@@ -91,7 +91,7 @@ def score_trial(blend: Blend, trial: Trial, number: int) -> Scored:
     answer = blend.answer(blend.left_out(trial.scoring, task.threads), with_shares=True, with_scatter=True)
     if task.classes:  # the voters may lack a class, whose probability must not be 0 for that
         prior = prior_of(task.classes, task.targets)
-        guess = float(np.bincount(task.targets[trial.voting].astype(np.int64)).argmax())
+        guess = float(np.bincount(task.targets.astype(np.int64)).argmax())
     else:
         prior = guess = blend.prior
     priors = np.broadcast_to(prior, (count, *np.shape(prior)))

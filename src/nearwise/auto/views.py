@@ -20,12 +20,15 @@ class Queries(NamedTuple):
     cells: np.ndarray
     own: np.ndarray | None = None  # for each, the place of a voter to leave out, or -1
     threads: int = 1
-    is_new_group: np.ndarray | None = None
+    is_new_group: np.ndarray | None = None  # None if there is no telling
+    is_later: np.ndarray | None = None
 
     def part(self, some: Any) -> "Queries":
         """Some of the rows."""
-        own, is_new = (None if each is None else each[some] for each in (self.own, self.is_new_group))
-        return Queries(self.cells[some], own, self.threads, is_new)
+        own, is_new, is_later = (
+            None if each is None else each[some] for each in (self.own, self.is_new_group, self.is_later)
+        )
+        return Queries(self.cells[some], own, self.threads, is_new, is_later)
 
 
 class Votes(NamedTuple):

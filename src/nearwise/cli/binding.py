@@ -91,11 +91,9 @@ def read_inputs(predictor: Predictor, binding: Binding, chunk: Chunk) -> Any:
                 "A model from `nearwise fit` can."
             )
         columns.append(values.alias(name))
-    group = getattr(predictor.model, "group_column_", None) or ""
-    if (
-        group and group in binding.columns and group not in predictor.kinds
-    ):  # it shows which rows are of new groups
-        columns.append(as_text(chunk.cells.get_column(binding.columns[group])).alias(group))
+    for name in predictor.keys:
+        if name in binding.columns and name not in predictor.kinds:
+            columns.append(as_text(chunk.cells.get_column(binding.columns[name])).alias(name))
     frame = pl.DataFrame(columns)
     if hasattr(predictor.model, "feature_names_in_"):
         return frame

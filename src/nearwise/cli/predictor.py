@@ -26,7 +26,9 @@ class Predictor:
         self.source: Mapping[str, Any] = getattr(model, "metadata_", {}).get(SOURCE, {})
         self.target: str | None = getattr(model, "target_name_", None)
         self.is_positional = not (hasattr(model, "feature_names_in_") and self.source.get("has_header", True))
+        self.keys: list[str] = []  # the columns that show which rows are of new groups, or later
         if self.is_automatic:
+            self.keys = list(filter(None, dict.fromkeys([model.group_column_, *model.time_columns_])))
             self.inputs = [column.name for column in model.columns_]
             self.kinds = {column.name: column.kind for column in model.columns_ if not column.left_out}
         else:

@@ -14,6 +14,7 @@ from nearwise.evaluation.kinds import (
     other_expectations,
     rows_behind_estimate,
     rows_of_kind,
+    scores_differ,
 )
 from nearwise.evaluation.predictions import Assessment, Predictions, assess, rows_at_once
 from nearwise.evaluation.ranking import ranking_scores

@@ -61,7 +61,7 @@ def lowest_kind(estimates: dict[str, float]) -> str:
 def kinds_that_differ(model: Any) -> list[str]:
     """From the highest score down. There is only the one of `estimated_score_` if they agree within noise."""
     scores, errors, lowest = model.estimates_, model.estimate_errors_, lowest_kind(model.estimates_)
-    highest = max((kind for kind in scores if kind != UNLIKE), key=scores.__getitem__)
+    highest = LIKE if LIKE in scores else max(scores, key=scores.__getitem__)
     lower = [
         kind
         for kind in scores

@@ -62,7 +62,7 @@ def estimate(model: Any) -> str:
         return "There are too few rows to estimate a score."
     lowest, guess = expectation(model, lowest_kind(model.estimates_)), "the mean"
     if hasattr(model, "classes_"):
-        guess = "the commonest class" if model.scoring_ == "accuracy" else "the same"
+        guess = "the commonest class" if model.scoring_ != "neg_log_loss" else "the classes' shares"
     rows = rows_behind_estimate(model) or "rows that no choice has seen"
     first = (
         f"{lowest[0].upper()}{lowest[1:]} on {rows}, "

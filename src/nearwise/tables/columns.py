@@ -16,6 +16,7 @@ from nearwise.tables.spelling import Spelling
 
 UNSEEN = -1.0  # the code of a level that no training row has
 
+IGNORED = "it was to be ignored"
 _AN_ID = "it looks like an id"
 _ID_WORDS = {"id", "ids", "uid", "uuid", "rownames", "rowid", "unnamed", "idx"}
 _KEY_WORDS = {*_ID_WORDS, "key"}  # a key singles out rows too, but may be a secret
@@ -59,7 +60,7 @@ def read_training(frame: Frame, ignore: Any, id_column: Any, categorical: Any, n
     """Decide what each column is. No decision depends on the targets or on the order of the rows."""
     ignored, as_levels, as_numbers = (_positions(frame, each) for each in (ignore, categorical, numeric))
     id_position = None if id_column is None else frame.find(id_column)
-    set_aside = dict.fromkeys(ignored, "it was to be ignored")
+    set_aside = dict.fromkeys(ignored, IGNORED)
     if id_position is not None:
         set_aside[id_position] = "it is the id"
     is_alone = len(frame.names) - len(set_aside) == 1

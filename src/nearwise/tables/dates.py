@@ -20,7 +20,7 @@ _PARTS = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {spelling: at for at, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])}
+MONTHS = {spelling: at for at, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])}
 _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
 _SERIAL_DAYS = (10_000, 80_000)  # 1927 to 2119: outside that a number is unlikely to mean a day
 _SERIAL_1970 = 25_569
@@ -79,7 +79,7 @@ def _day(year: str, month: str, day: str) -> float:
     if len(year) in (2, 4) and len(day) <= 2 and (len(month) <= 2 or month.isalpha()):
         with contextlib.suppress(ValueError):
             century = 0 if len(year) == 4 else 2000 if int(year) < 70 else 1900
-            date = datetime.date(century + int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+            date = datetime.date(century + int(year), MONTHS.get(month.lower()) or int(month), int(day))
             return date.toordinal() - _EPOCH.toordinal()
     return nan
 

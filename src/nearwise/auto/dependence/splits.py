@@ -90,7 +90,7 @@ def time_trials(task: Task, rows: Rows, periods: np.ndarray) -> list[Trial]:
     present = np.unique(periods)
     cuts = np.unique(present[np.searchsorted(present, _CUTS).clip(max=len(present) - 1)]).tolist()
     ends = [*cuts[1:], _PERIODS]
-    return _held_out(
+    trials = _held_out(
         task,
         rows,
         (
@@ -98,6 +98,9 @@ def time_trials(task: Task, rows: Rows, periods: np.ndarray) -> list[Trial]:
             for cut, end in zip(cuts, ends)
         ),
     )
+    if len(trials) == 1 and len(held := trials[0].scoring) > 1:  # there is no other trial to choose for it
+        return [trials[0]._replace(choosing=held[::2], scoring=held[1::2])]
+    return trials
 
 
 def _held_out(task: Task, rows: Rows, sides: Iterable[tuple[np.ndarray, np.ndarray]]) -> list[Trial]:

@@ -33,9 +33,12 @@ _COVERAGE = 0.9  # at which widths are compared
 
 
 def fit_unlike(
-    like: Fitted, usual: np.ndarray, validation: Validation, rows: Rows, plan: Plan
+    like: Fitted, usual: np.ndarray, validation: Validation, rows: Rows, plan: Plan, is_grouped: bool
 ) -> tuple[list[Fitted], Estimate]:
-    """A fit for each band, nearest first, and their score. `usual` holds distances from the nearest row."""
+    """A fit for each band, nearest first, and their score. `usual` holds distances from the nearest row.
+
+    If the table `is_grouped`, new groups are to be expected, and every band is used whatever it costs.
+    """
     task = like.blend.task
     if len(rows.order) < _FEWEST_ROWS:
         return [], Estimate()
@@ -57,13 +60,13 @@ def fit_unlike(
         )
 
         shrinkage = _shrinkage_for(like, some, clusters) if plan.chooses_k else like.shrinkage
-        if not allowance.spend_loss(affected, shrinkage):
+        if not (allowance.spend_loss(affected, shrinkage) or is_grouped):
             shrinkage = like.shrinkage
         if task.classes and shrinkage is like.shrinkage and not is_outer:
             break  # nothing would change for these rows
         some = some._replace(answer=validation.goal.decide(shrinkage.apply(some.answer, some.priors)))
         calibration = Calibration.of(task, some, len(np.unique(clusters[some.rows])) * is_outer)
-        if not allowance.spend_width(affected, calibration) and not is_outer:
+        if not (allowance.spend_width(affected, calibration) or is_outer or is_grouped):
             break
         fits.append(
             like._replace(kind=UNLIKE, shrinkage=shrinkage, calibration=calibration, beyond=edges[band - 1])

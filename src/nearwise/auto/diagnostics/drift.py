@@ -33,7 +33,7 @@ class Drift(NamedTuple):
     sentences: list[str]
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences) or "The rows are like the training rows."
+        return "\n".join(self.sentences) or "There is no sign of drift."
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class DriftWatch:
     def __init__(self, model: Any, router: Router, read: Callable[[Any], Queries]) -> None:
         self._model, self._read, self._unlike_share = model, read, router.unlike_share
         task = router.fits[0].blend.task
+        self._group_size = len(task.cells) / len(router.group_levels) if router.group_levels else 1.0
         self._names = [column.name for column in task.columns]
         sample = task.cells[
             spread_evenly(_SAMPLE_ROWS, len(task.cells)) if len(task.cells) > _SAMPLE_ROWS else ...
@@ -110,24 +111,26 @@ class DriftWatch:
             ):
                 gone_empty.append(name)
                 change = f"is empty in {now:.0%} of these rows, against {before:.0%} in training"
-            elif is_watched and importances[name] >= _LEAST_IMPORTANCE and _has_shifted(old[:-1], new[:-1]):
+            elif (
+                is_watched
+                and importances[name] >= _LEAST_IMPORTANCE
+                and _has_shifted(old[:-1], new[:-1], self._group_size)
+            ):
                 drifted.append(name)
                 change = "has drifted: its values are not spread as they were in training"
             else:
                 continue
-            changes.append(
-                f"Column {quoted(name)} {change}. It has {importances[name]:.0%} of the importance."
-            )
+            weight = f" It has {importances[name]:.0%} of the importance." * is_watched
+            changes.append(f"Column {quoted(name)} {change}.{weight}")
         if (others := len(changes) - _MOST_NAMED) > 0:
             changes[_MOST_NAMED:] = [f"The same goes for {counted(others, 'more column')}."]
         return Drift(dict(kinds), drifted, gone_empty, sentences + changes)
 
 
-def _has_shifted(old: np.ndarray, new: np.ndarray) -> bool:
-    """By the population stability index, beyond what samples of these sizes show by chance."""
+def _has_shifted(old: np.ndarray, new: np.ndarray, group_size: float) -> bool:
+    """By the population stability index, beyond what so many rows, or groups, show by chance."""
     if min(old.sum(), new.sum()) < _FEWEST_ROWS:
         return False
     before, now = ((each + 0.5) / (each + 0.5).sum() for each in (old[old + new > 0], new[old + new > 0]))
-    return bool(
-        (now - before) @ np.log(now / before) > _UNSTABLE + 3 * _BINS * (1 / old.sum() + 1 / new.sum())
-    )
+    by_chance = 3 * _BINS * group_size * (1 / old.sum() + 1 / new.sum())
+    return bool((now - before) @ np.log(now / before) > _UNSTABLE + by_chance)

@@ -22,7 +22,7 @@ class Scored(NamedTuple):
     trials: np.ndarray  # the number of the one that held each out
     answer: Answer
     priors: np.ndarray  # for each, the classes' shares or the mean among the training rows
-    guesses: np.ndarray  # for each, the commonest class or the mean among the voters
+    guesses: np.ndarray  # for each, the commonest class, or the mean among the voters
 
     def part(self, some: Any) -> "Scored":
         """Some of the rows."""

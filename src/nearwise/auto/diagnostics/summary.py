@@ -16,7 +16,7 @@ _WIDEST_NAME = 60  # a longer one is shown whole, but does not widen the other l
 
 def summarise(model: Any) -> str:
     """From the model's public attributes."""
-    guess = {"accuracy": "commonest answer", "r2": "average"}.get(model.scoring_, "same")
+    guess = {"r2": "average", "neg_log_loss": "classes' shares"}.get(model.scoring_, "commonest answer")
     width = min(max(len(column.name) for column in model.columns_), _WIDEST_NAME)
     lines = [
         f"{type(model).__name__} on {model.n_samples_fit_:,} rows",

@@ -65,7 +65,7 @@ def _unfitted(request: Fit, training: Training, progress: terminal.Progress) -> 
     if request.pca is not None:
         settings["pca"] = request.pca or None
     for name in ("balanced", "positive", "threshold", "scoring"):
-        if getattr(request, name) not in (None, False) and training.task != "classification":
+        if getattr(request, name) is not getattr(Fit, name) and training.task != "classification":
             raise InputError(
                 f"--{name} is for classes, and this is regression. Pass --task classification if it is not."
             )
