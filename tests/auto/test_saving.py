@@ -72,3 +72,12 @@ def test_files_of_the_first_release_have_what_later_ones_do():
         assert model.estimates_ == {"like": model.estimated_score_}
         assert set(model.assess(homes(60)[0]).kind) == {"like"}
     assert len(regressor.explain_mistakes()) == 5
+
+
+def test_a_file_with_every_kind_of_row_gives_the_same_answers():
+    found = nw.load(SAVED / "visits-v3.nearwise").assess(
+        {"patient_id": ["P1", "P999", "P1", "P1"], "week": [3, 3, 9, 3], "dose": [0.1, 0.1, 0.1, 40.0]}
+    )
+    assert found.kind.tolist() == ["like", "new_groups", "later", "unlike"]
+    bounds = [[0.51016, 1.45944], [-3.86747, 4.84452], [0.42957, 1.61725], [-74.22317, 80.77387]]
+    np.testing.assert_allclose(found.interval, bounds, rtol=1e-4)
