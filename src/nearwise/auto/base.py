@@ -135,10 +135,8 @@ class AutoModel(Saveable, BaseEstimator):
         task = self._task(cells, targets)
         groups = read_groups(groups, frame, self.columns_, self.id_column_, task)
         times = read_times(time, frame, self.columns_)
-        self.group_column_, self.time_columns_ = (
-            groups and groups.column,
-            list(times.columns) if times else [],
-        )
+        self.group_column_: Any = groups.column if groups else None
+        self.time_columns_ = list(times.columns) if times else []
         progress.step()
 
         router, findings = fit_task(task, groups, times, pins, goal, progress)

@@ -7,16 +7,8 @@ import numpy as np
 from nearwise.auto.dependence.copies import find_originals
 from nearwise.auto.dependence.groups import Groups
 from nearwise.auto.dependence.keys import count_distinct
-from nearwise.auto.dependence.splits import (
-    FOLDS,
-    Rows,
-    Trial,
-    group_trials,
-    number_groups,
-    number_periods,
-    random_trials,
-    time_trials,
-)
+from nearwise.auto.dependence.kinds import RowKind, kinds_to_fit
+from nearwise.auto.dependence.splits import Rows, Trial
 from nearwise.auto.dependence.times import Times
 from nearwise.auto.dependence.unlike import fit_unlike
 from nearwise.auto.diagnostics.domain import Domain, nearest_distances
@@ -34,10 +26,8 @@ from nearwise.auto.validation import Validation, score_trial, validate
 from nearwise.evaluation import LATER, LIKE, NEW_GROUPS, UNLIKE, lowest_kind, scores_differ
 
 _USUAL_ROWS = 1000  # whose distances from their nearest are measured
-_MANY_ROWS = 5000  # from which three folds of groups are enough
-_FEW_GROUPS = 8
-_FOUND_EFFORT = 0.5
-_LATER_MARGIN = 0.25  # the trials look this far ahead, as a share of the past, or farther
+_FEW_GROUPS = 8  # fewer bring a warning
+_FOUND_EFFORT = 0.5  # for a kind that was found, and not told
 _MANY_COPIES = 0.01  # of the rows
 _STAGES = {
     LIKE: ("Learning distances", "Choosing and scoring", "Learning from all the rows"),
@@ -55,16 +45,6 @@ class Findings(NamedTuple):
     warnings: list[str]
 
 
-class _Kind(NamedTuple):
-    """A kind of row that may come, and how to hold out such rows."""
-
-    name: str
-    task: Task
-    trials: list[Trial]
-    is_found: bool = False  # and not told
-    is_known_by_sight: bool = True  # a query shows whether it is of this kind
-
-
 def fit_task(
     task: Task,
     groups: Groups | None,
@@ -80,7 +60,7 @@ def fit_task(
     # Textbook distances keep every digit. Learned ones have none to lose, and float32 is faster.
     if pins["scale"] != "none" and any(recipe.learn != "none" for recipe in plan.recipes):
         task = task._replace(dtype=np.float32)
-    kinds = _kinds(task, rows, plan, groups, times)
+    kinds = kinds_to_fit(task, rows, plan, groups, times)
     fits, validations, k_scores = _fit_kinds(kinds, rows, plan, progress)
 
     progress.begin("Checking the fit", 1.0)
@@ -120,47 +100,8 @@ def fit_task(
     return router, Findings(estimates, validations[lowest], k_scores[main], warnings)
 
 
-def _kinds(task: Task, rows: Rows, plan: Plan, groups: Groups | None, times: Times | None) -> list[_Kind]:
-    """Like rows come first, unless every query must be taken to be of a kind that the user has told of."""
-    kinds = []
-    if groups:
-        units = number_groups(groups.numbers, rows.order)
-        # A new group's name says nothing, so its column is hidden. The textbook hides none.
-        can_hide = not plan.is_textbook and len(task.columns) > 1
-        hidden = [at for at, column in enumerate(task.columns) if can_hide and column.name == groups.column]
-        own = task._replace(
-            units=units,
-            column_order=[at for at in task.column_order if at not in hidden],
-            margins=np.where(np.isin(np.arange(len(task.columns)), hidden), np.inf, 0.0),
-        )
-        trials = group_trials(own, rows, units, FOLDS if len(rows.order) < _MANY_ROWS else 3)
-        kinds.append(
-            _Kind(NEW_GROUPS, own, trials * (len(trials) > 1), not groups.is_told, bool(groups.levels))
-        )
-    if times:
-        units = number_periods(times.values, rows.order)
-        own = task._replace(units=units, are_units_in_order=True, margins=_LATER_MARGIN)
-        kinds.append(
-            _Kind(
-                LATER,
-                own,
-                time_trials(own, rows, units),
-                not times.is_told,
-                bool(times.columns),
-            )
-        )
-    for kind in kinds:
-        if not (kind.trials or kind.is_found):
-            unit = "group" if kind.name == NEW_GROUPS else "time"
-            raise ValueError(f"Nearly all the rows are of one {unit}, so too few can be held out.")
-    kinds = sorted((kind for kind in kinds if kind.trials), key=lambda kind: kind.is_found)
-    if any(not (kind.is_found or kind.is_known_by_sight) for kind in kinds):
-        return kinds
-    return [_Kind(LIKE, task, random_trials(task, rows, plan.is_supervised)), *kinds]
-
-
 def _fit_kinds(
-    kinds: list[_Kind], rows: Rows, plan: Plan, progress: Progress
+    kinds: list[RowKind], rows: Rows, plan: Plan, progress: Progress
 ) -> tuple[dict[str, Fitted], dict[str, Validation], dict[str, dict[int, float]]]:
     """By the name of each kind: its fit if it can have one, its validation, and its score with each k."""
     fits: dict[str, Fitted] = {}
@@ -170,24 +111,20 @@ def _fit_kinds(
         task, own, first = kind.task, plan, kinds[0].name
         if kind.is_found:  # nobody asked for it, so it gets less time
             task, own = task._replace(effort=_FOUND_EFFORT), plan.lesser(fits[first].blend.members)
-        (learning, scoring, finishing), ends = (
-            _STAGES[kind.name],
-            0.05 + 0.9 * (at + np.array([0.5, 0.8, 1])) / len(kinds),
-        )
+        learning, scoring, finishing = _STAGES[kind.name]
+        ends = 0.05 + 0.9 * (at + np.array([0.5, 0.8, 1])) / len(kinds)
         progress.begin(learning, ends[0], len(kind.trials) * len(own.recipes))
         selection = Selection(task, rows, kind.trials, own, progress)
         progress.begin(scoring, ends[1], len(kind.trials))
         validations[kind.name] = found = validate(selection, progress)
         progress.begin(finishing, ends[2])
-        if kind.is_found and not kind.is_known_by_sight:  # no query could be sent to it
+        if kind.is_found and not kind.is_recognisable:  # no query could be sent to it
             progress.step()
             continue
         blend, k_scores[kind.name] = selection.final(progress)
-        voters, sample = (
-            (rows.order, rows.order)
-            if kind.name == LIKE
-            else (kind.trials[-1].learning, kind.trials[-1].scoring)
-        )
+        voters = sample = rows.order
+        if kind.name != LIKE:  # what is usual for such rows is their distance from those of other units
+            voters, sample = kind.trials[-1].learning, kind.trials[-1].scoring
         domain = Domain.of(blend, nearest_distances(blend, voters, sample[:_USUAL_ROWS]), rows.order)
         fits[kind.name] = Fitted(
             kind.name, blend, found.shrinkage, found.calibration, domain, found.importances
