@@ -239,9 +239,9 @@ def test_the_cache_is_shared_and_never_stale(package):
     at_once = [start(package.parent) for _ in range(3)]
     assert [process.communicate()[0].split()[0] for process in at_once] == ["3.0"] * 3
     assert start(package.parent).communicate()[0] == "3.0 1\n"
-    scorer = package / "metrics" / "scorer.py"  # inlined into the kernel, but not the file that defines it
-    scorer.write_text(
-        scorer.read_text().replace("return magnitude(difference)", "return magnitude(difference) * 2")
+    norms = package / "metrics" / "norms.py"  # inlined into the kernel, but not the file that defines it
+    norms.write_text(
+        norms.read_text().replace("return magnitude(difference)", "return magnitude(difference) * 2")
     )
     assert start(package.parent).communicate()[0] == "6.0 0\n"
     assert len(list(package.rglob("*_scan.*.nbc"))) == 1

@@ -60,10 +60,10 @@ def validate(selection: Selection, progress: Progress) -> Validation:
     by_fold = [
         corrections(raw.part(folds != fold) if folds.any() else raw) for fold in range(folds.max() + 1)
     ]
-    answers = [
-        goal.decide(shrinkage.apply(raw.answer.part(folds == fold), raw.priors[folds == fold]))
-        for fold, (shrinkage, goal) in enumerate(by_fold)
-    ]
+    answers = []
+    for fold, (shrinkage, goal) in enumerate(by_fold):
+        own = raw.part(folds == fold)
+        answers.append(goal.decide(shrinkage.apply(own.answer, own.priors)))
     scored = raw._replace(answer=Answer.joined(answers))
 
     worst, evidence = worst_answers(task, scored.rows, scored.answer), {}
@@ -89,25 +89,22 @@ def score_trial(blend: Blend, trial: Trial, number: int) -> Scored:
     """The blend's answers for the trial's scoring rows."""
     task, count = blend.task, len(trial.scoring)
     answer = blend.answer(blend.left_out(trial.scoring, task.threads), with_shares=True, with_scatter=True)
-    if task.classes:  # the voters may lack a class, whose probability must not be 0 for that
-        prior = prior_of(task.classes, task.targets)
-        guess = float(np.bincount(task.targets.astype(np.int64)).argmax())
-    else:
-        prior = guess = blend.prior
-    priors = np.broadcast_to(prior, (count, *np.shape(prior)))
-    return Scored(trial.scoring, np.full(count, number), answer, priors, np.full(count, guess))
+    # The voters may lack a class, whose probability must not be 0 for that, so the shares are of all rows.
+    shares = prior_of(task.classes, task.targets) if task.classes else None
+    guess = float(np.bincount(task.targets.astype(np.int64)).argmax()) if task.classes else blend.prior
+    return Scored(trial.scoring, np.full(count, number), answer, np.full(count, guess), shares)
 
 
 def joined(parts: list[Scored]) -> Scored:
     """The rows of several trials, end to end."""
     if not parts:
         nothing = np.empty(0, np.int64)
-        return Scored(nothing, nothing, Answer(*np.empty((6, 0))), nothing, nothing)
-    rows, trials, answers, priors, guesses = zip(*parts)
+        return Scored(nothing, nothing, Answer(*np.empty((6, 0))), nothing, None)
+    rows, trials, answers, guesses, shares = zip(*parts)
     return Scored(
         np.concatenate(rows),
         np.concatenate(trials),
         Answer.joined(answers),
-        np.concatenate(priors),
         np.concatenate(guesses),
+        shares[0],
     )

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from nearwise.metrics import Metric, is_distance_object
-from nearwise.runtime import check_choice, check_count
+from nearwise.runtime import RowError, check_choice, check_count
 from nearwise.voting import NO_WEIGHTS, nearest_wins, quantile_of
 
 
@@ -66,5 +66,5 @@ def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
             f"sample_weight needs one value for each of {count} rows, not shape {weights.shape}."
         )
     if (weights < 0).any():
-        raise ValueError(f"sample_weight cannot be negative, as it is at row {np.argmax(weights < 0)}.")
+        raise RowError("sample_weight cannot be negative, as it is at row ", np.argmax(weights < 0), ".")
     return weights

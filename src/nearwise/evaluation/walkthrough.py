@@ -9,6 +9,7 @@ from nearwise.evaluation.words import choice_line, figure, percent, value
 from nearwise.runtime import counted, shortened
 
 _MOST_NEIGHBOURS, _MOST_COLUMNS = 15, 4
+_LONGEST_CELL = 80  # characters
 _MOST_UNVOTED = 3  # classes are listed if they have a neighbour, or are among so many of the likeliest
 _SCALINGS = {
     "none": "Numbers are used as they are, with no scaling.",
@@ -23,7 +24,7 @@ class Style(NamedTuple):
 
     opening: str = ""  # in place of "Prediction: ..."
     id_heading: str = "id"
-    row_name: Callable[[Any], str] = lambda neighbour: value(neighbour.id)
+    row_name: Callable[[Any], str] = lambda neighbour: _short(neighbour.id)
     in_full: bool = False  # every neighbour, in every column
     most_cells: int = 20  # of the row itself
     with_near: bool = True  # also the columns in which each neighbour is close
@@ -32,7 +33,7 @@ class Style(NamedTuple):
 
 
 def explanation_blocks(explanation: Any, style: Style = Style()) -> Iterator[Block]:  # noqa: B008
-    yield style.opening or f"Prediction: {value(explanation.prediction)}"
+    yield style.opening or f"Prediction: {_short(explanation.prediction)}"
     yield from explanation.notes
     yield from _row(explanation, style)
     if explanation.neighbours:
@@ -40,9 +41,13 @@ def explanation_blocks(explanation: Any, style: Style = Style()) -> Iterator[Blo
     yield from _average(explanation) if explanation.probabilities is None else _vote(explanation)
 
 
+def _short(cell: Any) -> str:
+    return shortened(value(cell), _LONGEST_CELL)
+
+
 def _row(explanation: Any, style: Style) -> Iterator[Block]:
     *_, choices, importances = explanation.background
-    lines = [(name, value(explanation.row[name])) for name in explanation.main_columns(style.most_cells)]
+    lines = [(name, _short(explanation.row[name])) for name in explanation.main_columns(style.most_cells)]
     yield Heading("1. The row, and its scaling" if choices else "1. The row")
     yield from (f"  {_SCALINGS[scale]}" for scale in dict.fromkeys(choice.scale for choice in choices))
     if not choices:
@@ -86,7 +91,7 @@ def _neighbours(explanation: Any, style: Style) -> Iterator[Block]:
             style.row_name(each),
             figure(each.distance),
             percent(each.share),
-            value(each.target),
+            _short(each.target),
             *[figure(each.adjustment)] * is_adjusted,
             *(cell(each, name) for name in columns),
             *(shortened(", ".join(names[:2]), 40) for names in [each.near] * style.with_near + [each.far]),
@@ -138,10 +143,10 @@ def _vote(explanation: Any) -> Iterator[Block]:
     for label, share in shown:
         mark = "  <- the prediction" * (label == winner)
         if not prior:
-            lines.append((value(label), percent(share), counted(rows[label], "row") + mark))
+            lines.append((_short(label), percent(share), counted(rows[label], "row") + mark))
             continue
         lines += [
-            (value(label), percent(share), mark.strip()),
+            (_short(label), percent(share), mark.strip()),
             (f"  {counted(rows[label], 'row')}", percent(max(share - prior.get(label, 0), 0)), ""),
             ("  the prior", percent(prior.get(label, 0)), ""),
         ]

@@ -116,6 +116,4 @@ def _held_out(task: Task, rows: Rows, sides: Iterable[tuple[np.ndarray, np.ndarr
 
 
 def _most_scored(task: Task) -> int:
-    return min(
-        LARGEST_FOLD, max(_MOST_SHARES // len(task.classes.weights), 400) if task.classes else LARGEST_FOLD
-    )
+    return min(LARGEST_FOLD, _MOST_SHARES // (len(task.classes.weights) if task.classes else 1))

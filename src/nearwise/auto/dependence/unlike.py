@@ -25,6 +25,7 @@ from nearwise.evaluation import UNLIKE
 _FEWEST_ROWS, _MOST_ROWS, _USUAL_ROWS = 100, 12_000, 500
 _CLUSTERS, _FOLDS, _EFFORT = 12, 4, 0.4
 _MANY_ROWS = 1500  # from which two of the folds are enough
+_MOST_CLASSES = 1000  # with more, a cluster takes whole classes with it, and their shares fill the memory
 _FEWEST_IN_BAND = 40  # held-out rows
 _QUANTILES = (0.9, 0.95, 0.98, 0.99)  # of the usual distances, where bands begin; a last lies past them all
 _MOST_LOSS, _MOST_WIDTH = 0.005, 0.06  # that ordinary rows may gain, as shares of what they have
@@ -40,7 +41,7 @@ def fit_unlike(
     If the table `is_grouped`, new groups are to be expected, and every band is used whatever it costs.
     """
     task = like.blend.task
-    if len(rows.order) < _FEWEST_ROWS:
+    if len(rows.order) < _FEWEST_ROWS or (task.classes and len(task.classes.weights) > _MOST_CLASSES):
         return [], Estimate()
     held, bands, clusters = _hold_out_clusters(like.blend, rows, plan)
     ordinary = validation.raw

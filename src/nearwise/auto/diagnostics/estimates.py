@@ -21,13 +21,19 @@ class Scored(NamedTuple):
     rows: np.ndarray
     trials: np.ndarray  # the number of the one that held each out
     answer: Answer
-    priors: np.ndarray  # for each, the classes' shares or the mean among the training rows
     guesses: np.ndarray  # for each, the commonest class, or the mean among the voters
+    class_shares: np.ndarray | None  # of the training rows
+
+    @property
+    def priors(self) -> np.ndarray:
+        """For each row, what its vote may be shrunk towards."""
+        shares = self.class_shares
+        return self.guesses if shares is None else np.broadcast_to(shares, (len(self.rows), len(shares)))
 
     def part(self, some: Any) -> "Scored":
         """Some of the rows."""
         return Scored(
-            self.rows[some], self.trials[some], self.answer.part(some), self.priors[some], self.guesses[some]
+            self.rows[some], self.trials[some], self.answer.part(some), self.guesses[some], self.class_shares
         )
 
 
