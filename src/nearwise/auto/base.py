@@ -326,11 +326,9 @@ class AutoModel(Saveable, BaseEstimator):
         ]
 
     def _explain(self, query: Queries, unseen: dict[str, Any]) -> Explanation:
-        ((_, fitted, _),), goal = self._router.answers(query), self._router.goal
+        ((_, fitted, answer),), goal = self._router.answers(query), self._router.goal
         evidence = evidence_for(query, fitted.blend, fitted.shrinkage, fitted.blend.prior, goal)
-        return explain(
-            fitted, query, evidence, self._names(), unseen, notes_on(fitted, query, evidence, goal)
-        )
+        return explain(fitted, query, evidence, self._names(), unseen, notes_on(fitted, query, answer, goal))
 
     def _names(self) -> Wording:
         columns = [column.name for column in self.columns_]

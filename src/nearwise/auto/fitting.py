@@ -61,14 +61,14 @@ def fit_task(
     if pins["scale"] != "none" and any(recipe.learn != "none" for recipe in plan.recipes):
         task = task._replace(dtype=np.float32)
     kinds = kinds_to_fit(task, rows, plan, groups, times)
-    fits, validations, k_scores = _fit_kinds(kinds, rows, plan, progress)
+    fits, validations, k_scores, distances = _fit_kinds(kinds, rows, plan, progress)
 
     progress.begin("Checking the fit", 1.0)
     estimates = {name: each.estimate for name, each in validations.items()}
     ordered = sorted(fits.values(), key=lambda fitted: (fitted.kind != LIKE, -estimates[fitted.kind].score))
     unlike_share = 0.0
     if LIKE in fits:
-        usual = nearest_distances(fits[LIKE].blend, rows.order, rows.order[:_USUAL_ROWS])
+        usual = distances[LIKE]
         # If groups matter and no query can show its own, only its distance can.
         like, new = estimates[LIKE], estimates.get(NEW_GROUPS, estimates[LIKE])
         is_grouped = NEW_GROUPS not in fits and scores_differ(
@@ -102,11 +102,13 @@ def fit_task(
 
 def _fit_kinds(
     kinds: list[RowKind], rows: Rows, plan: Plan, progress: Progress
-) -> tuple[dict[str, Fitted], dict[str, Validation], dict[str, dict[int, float]]]:
-    """By the name of each kind: its fit if it can have one, its validation, and its score with each k."""
+) -> tuple[dict[str, Fitted], dict[str, Validation], dict[str, dict[int, float]], dict[str, np.ndarray]]:
+    """By the name of each kind: its fit if it can have one, its validation, its score with each k, and the
+    usual distances from the nearest row.
+    """
     fits: dict[str, Fitted] = {}
     validations: dict[str, Validation] = {}
-    k_scores = {}
+    k_scores, distances = {}, {}
     for at, kind in enumerate(kinds):
         task, own, first = kind.task, plan, kinds[0].name
         if kind.is_found:  # nobody asked for it, so it gets less time
@@ -125,11 +127,12 @@ def _fit_kinds(
         voters = sample = rows.order
         if kind.name != LIKE:  # what is usual for such rows is their distance from those of other units
             voters, sample = kind.trials[-1].learning, kind.trials[-1].scoring
-        domain = Domain.of(blend, nearest_distances(blend, voters, sample[:_USUAL_ROWS]), rows.order)
+        distances[kind.name] = nearest_distances(blend, voters, sample[:_USUAL_ROWS])
+        domain = Domain.of(blend, distances[kind.name], rows.order)
         fits[kind.name] = Fitted(
             kind.name, blend, found.shrinkage, found.calibration, domain, found.importances
         )
-    return fits, validations, k_scores
+    return fits, validations, k_scores, distances
 
 
 def _fit_copies(like: Fitted, usual: np.ndarray, rows: Rows, plan: Plan) -> list[Fitted]:

@@ -11,6 +11,7 @@ from nearwise.auto.routing import Router
 from nearwise.auto.selection.scoring import Goal
 from nearwise.auto.targets import read_targets
 from nearwise.estimators import keep_parameters
+from nearwise.evaluation import class_codes
 from nearwise.search import LARGEST_VALUE
 from nearwise.voting import Classes, nearest_wins, number_labels, weigh_classes
 
@@ -134,10 +135,11 @@ class AutoClassifier(ClassifierMixin, AutoModel):
             return float(super().score(X, y, sample_weight))
         if sample_weight is not None:
             raise ValueError(f"The score {self.scoring_!r} takes no sample_weight here.")
-        queries, numbers = self._queries(X), {label: at for at, label in enumerate(self.classes_.tolist())}
+        queries = self._queries(X)
         _, labels = read_targets(y, len(queries.cells), type(self).__name__)
         predicted, shares = self._router.predict(queries, with_shares=True)
-        truth = np.array([numbers.get(label, len(numbers)) for label in labels.tolist()])
+        _, (truth,) = class_codes(self.classes_.tolist(), labels)
+        truth = truth.clip(max=len(self.classes_))
         return self._router.goal.score(truth, predicted, np.pad(shares, ((0, 0), (0, 1))))  # for new classes
 
     def _goal(self, targets: np.ndarray) -> Goal:

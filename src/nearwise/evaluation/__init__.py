@@ -18,7 +18,14 @@ from nearwise.evaluation.kinds import (
 )
 from nearwise.evaluation.predictions import Assessment, Predictions, assess, rows_at_once
 from nearwise.evaluation.ranking import ranking_scores
-from nearwise.evaluation.scores import ClassScores, NumberScores, r_squared, score_classes, score_numbers
+from nearwise.evaluation.scores import (
+    ClassScores,
+    NumberScores,
+    class_codes,
+    r_squared,
+    score_classes,
+    score_numbers,
+)
 from nearwise.evaluation.verdict import judge
 from nearwise.evaluation.walkthrough import Style, explanation_blocks
 from nearwise.evaluation.words import balanced_estimate, ids_kept

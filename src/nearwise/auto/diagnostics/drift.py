@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,8 +40,8 @@ class Drift(NamedTuple):
 class BatchCounts:
     """Of some new rows. Those of several batches can be added."""
 
-    kinds: Counter[str] = field(default_factory=Counter)
-    cells: Any = 0  # (columns, bins)
+    kinds: Counter[str]
+    cells: np.ndarray  # (columns, bins)
 
     def __add__(self, other: "BatchCounts") -> "BatchCounts":
         return BatchCounts(self.kinds + other.kinds, self.cells + other.cells)
@@ -58,17 +58,18 @@ class DriftWatch:
         sample = task.cells[
             spread_evenly(_SAMPLE_ROWS, len(task.cells)) if len(task.cells) > _SAMPLE_ROWS else ...
         ]
-        self._edges: list[np.ndarray] = []
+        self._edges: dict[int, np.ndarray] = {}
         self._bins_of_levels: dict[int, np.ndarray] = {}
         for at, (column, cells) in enumerate(zip(task.columns, sample.T)):
             filled = cells[~np.isnan(cells)]
-            self._edges.append(
-                np.unique(np.quantile(filled, np.arange(1, _BINS) / _BINS)) if len(filled) else filled
-            )
             if column.kind == CATEGORY:  # the commonest have a bin each; the rest and the unseen share one
                 sizes = np.bincount(filled.astype(np.int64), minlength=len(column.levels))
                 ranks = np.argsort(np.argsort(-sizes, kind="stable"))
                 self._bins_of_levels[at] = np.append(ranks.clip(max=_BINS - 1), _BINS - 1)
+            else:
+                self._edges[at] = (
+                    np.unique(np.quantile(filled, np.arange(1, _BINS) / _BINS)) if len(filled) else filled
+                )
         self._training = self._binned(sample)
 
     def count(self, X: Any, kinds: np.ndarray) -> BatchCounts:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearwise.auto.blend import Blend
+from nearwise.auto.blend import Answer, Blend
 from nearwise.auto.diagnostics.evidence import Evidence
 from nearwise.auto.routing import COPY, Fitted
 from nearwise.auto.selection.choices import Choice
@@ -94,10 +94,10 @@ def explain(
     return Explanation(prediction, probabilities, row, neighbours, scaled, notes, prior, background)
 
 
-def notes_on(fitted: Fitted, query: Queries, evidence: Evidence, goal: Goal) -> list[str]:
+def notes_on(fitted: Fitted, query: Queries, answer: Answer, goal: Goal) -> list[str]:
     """What a reader needs to know of how the vote was held."""
-    notes, classes, shares = [], fitted.blend.task.classes, evidence.probabilities
-    if fitted.domain.is_far(query.cells, fitted.blend.answer(query))[0]:
+    notes, classes, shares = [], fitted.blend.task.classes, answer.shares[0]
+    if fitted.domain.is_far(query.cells, answer)[0]:
         notes.append("This row lies far from all the training rows, so its neighbours say little about it.")
     if fitted.kind in _KIND_NOTES:
         notes.append(_KIND_NOTES[fitted.kind])

@@ -22,14 +22,15 @@ def run(request: Predict, reading: Reading) -> None:
     form = output_format(output, "jsonl" if request.json else request.format)
     files.check_outputs([output], [request.model, request.table], may_be_stream=True)
     check_coverage(request.coverage)
-    rows, unusual, is_unbounded, batches = 0, 0, False, list[Any]()
+    rows, unusual, is_unbounded = 0, 0, False
+    all_counts: Any = None
 
     def frames() -> Iterator[pl.DataFrame]:
-        nonlocal rows, unusual, is_unbounded
+        nonlocal rows, unusual, is_unbounded, all_counts
         for frame, counts in _predicted(request, predictor, binding, chunks):
             rows += frame.height
             if counts:
-                batches[:] = [sum(batches, counts)]
+                all_counts = all_counts + counts if all_counts else counts
             if predictor.is_automatic:  # the last columns are `upper` and `unusual`
                 unusual += int(frame[:, -1].sum())
                 is_unbounded |= predictor.classes is None and frame[:, -2].is_infinite().any()
@@ -57,8 +58,8 @@ def run(request: Predict, reading: Reading) -> None:
         terminal.note(
             f"Marked {counted(unusual, 'row')} as unusual: empty, or unlike any that the model has seen."
         )
-    if predictor.drift_watch and batches:
-        for sentence in predictor.drift_watch.drift(*batches).sentences:
+    if all_counts:
+        for sentence in predictor.drift_watch.drift(all_counts).sentences:
             terminal.note(sentence)
 
 
